@@ -1,0 +1,28 @@
+"""A release gate for pavement-crack image classifiers. PYTEST_DONT_REWRITE"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from crackqa.errors import CrackQAError
+
+if TYPE_CHECKING:
+    from crackqa.evaluation import Evaluation, evaluate
+    from crackqa.metrics.confusion import ConfusionMatrix
+
+__version__ = "0.1.0"
+__all__ = ["ConfusionMatrix", "CrackQAError", "Evaluation", "evaluate"]
+
+# Every pytest run imports this package for its plugin, so the rest loads on first use.
+_HOMES = {
+    "ConfusionMatrix": "crackqa.metrics.confusion",
+    "Evaluation": "crackqa.evaluation",
+    "evaluate": "crackqa.evaluation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name == "training":
+        return import_module("crackqa.training")
+    raise AttributeError(f"module 'crackqa' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from crackqa.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Pure functions: the confusion matrix, its metrics, their intervals, and paired tests."""

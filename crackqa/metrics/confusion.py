@@ -1,0 +1,161 @@
+"""The confusion matrix, as a library."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crackqa.metrics.definitions import Array, Metric
+
+
+@dataclass(frozen=True)
+class TwoClassView:
+    """Every class folded into positive or negative."""
+
+    positive: str
+    true_positives: int
+    false_negatives: int
+    false_positives: int
+    true_negatives: int
+    accuracy: float
+    sensitivity: float
+    specificity: float
+
+
+class ConfusionMatrix:
+    """`counts[t, p]` is the number of images of true class `t` predicted as class `p`.
+
+    Its size is `num_classes`, whichever classes occurred. Per-class metrics are arrays in class
+    order. A ratio with nothing to divide by is 0, and macro averages run over every class.
+    """
+
+    def __init__(self, num_classes: int) -> None:
+        if num_classes < 2:
+            raise ValueError("num_classes must be at least 2; one sigmoid output means 2 classes.")
+        self.num_classes = num_classes
+        self.counts: Array = np.zeros((num_classes, num_classes), np.int64)
+
+    def update(self, true: ArrayLike, predicted: ArrayLike) -> Self:
+        """Add a batch. Each side holds class indices, one-hot rows, or rows of scores.
+
+        Tied scores go to the lowest index. With two classes, one column of probabilities is the
+        probability of class 1.
+        """
+        rows, columns = self._indices(true, "true"), self._indices(predicted, "predicted")
+        if len(rows) != len(columns):
+            raise ValueError(f"true has {len(rows)} entries, but predicted has {len(columns)}.")
+        np.add.at(self.counts, (rows, columns), 1)
+        return self
+
+    def reset(self) -> None:
+        self.counts = np.zeros_like(self.counts)
+
+    def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
+        if not isinstance(other, ConfusionMatrix):
+            return NotImplemented
+        if other.num_classes != self.num_classes:
+            raise ValueError(f"Cannot add {self.num_classes} classes to {other.num_classes}.")
+        total = ConfusionMatrix(self.num_classes)
+        total.counts = self.counts + other.counts
+        return total
+
+    def __repr__(self) -> str:
+        return f"<ConfusionMatrix {self.counts.tolist()}>"
+
+    @property
+    def accuracy(self) -> float:
+        """Correct over all."""
+        return self._overall("accuracy")
+
+    @property
+    def recall(self) -> Array:
+        """Correct over the row sum."""
+        return self._per_class("recall")
+
+    @property
+    def sensitivity(self) -> Array:
+        """Another name for recall."""
+        return self.recall
+
+    @property
+    def precision(self) -> Array:
+        """Correct over the column sum."""
+        return self._per_class("precision")
+
+    @property
+    def specificity(self) -> Array:
+        """The share of the other classes' images that were not taken for this class."""
+        return self._per_class("specificity")
+
+    @property
+    def f1(self) -> Array:
+        """The harmonic mean of each class's precision and recall."""
+        return self._per_class("f1")
+
+    @property
+    def macro_precision(self) -> float:
+        return self._overall("macro_precision")
+
+    @property
+    def macro_recall(self) -> float:
+        return self._overall("macro_recall")
+
+    @property
+    def macro_f1(self) -> float:
+        """The harmonic mean of macro precision and macro recall."""
+        return self._overall("macro_f1")
+
+    @property
+    def mean_class_f1(self) -> float:
+        """The mean of `f1`: scikit-learn's `f1_score(average="macro")`."""
+        return self._overall("mean_class_f1")
+
+    def crack_view(self, no_crack: int) -> TwoClassView:
+        """Any crack (positive) against the class `no_crack`."""
+        return self._folded(~self._only(no_crack), "crack")
+
+    def one_against_rest(self, positive: int) -> TwoClassView:
+        return self._folded(self._only(positive), f"class {positive}")
+
+    def _only(self, index: int) -> Array:
+        if not 0 <= index < self.num_classes:
+            raise ValueError(f"Class {index} is not from 0 to {self.num_classes - 1}.")
+        return np.asarray(np.arange(self.num_classes) == index)
+
+    def _folded(self, positive: Array, name: str) -> TwoClassView:
+        sides = np.stack([positive, ~positive]).astype(np.int64)
+        two = ConfusionMatrix(2)
+        two.counts = sides @ self.counts @ sides.T
+        (hit, missed), (false_alarm, clear) = two.counts.tolist()
+        sensitivity, specificity = two.recall.tolist()
+        return TwoClassView(
+            name, hit, missed, false_alarm, clear, two.accuracy, sensitivity, specificity
+        )
+
+    def _overall(self, name: str) -> float:
+        return float(Metric(name, tuple(range(self.num_classes))).exact(self.counts))
+
+    def _per_class(self, name: str) -> Array:
+        metrics = (Metric(name, (index,)) for index in range(self.num_classes))
+        return np.array([float(metric.exact(self.counts)) for metric in metrics])
+
+    def _indices(self, given: ArrayLike, side: str) -> Array:
+        values = np.atleast_1d(np.asarray(given, np.float64))
+        if np.isnan(values).any():
+            raise ValueError(f"{side} holds NaN.")
+        if values.ndim == 2 and values.shape[1] == self.num_classes:
+            return np.asarray(values.argmax(axis=1))
+        if values.shape[1:] not in ((), (1,)):
+            raise ValueError(
+                f"{side} has shape {values.shape}; expected (n,) or (n, {self.num_classes})."
+            )
+        values = values.reshape(-1)
+        if self.num_classes == 2 and ((values >= 0) & (values <= 1)).all():
+            return (values > 0.5).astype(np.intp)
+        if not np.isin(values, np.arange(self.num_classes)).all():
+            raise ValueError(
+                f"{side} must hold class indices from 0 to {self.num_classes - 1}, or a row of "
+                "scores for each image. For a lone logit, pass `logit > 0`."
+            )
+        return values.astype(np.intp)
