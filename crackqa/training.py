@@ -84,7 +84,7 @@ class ConfusionMonitor(keras.callbacks.Callback):  # type: ignore[misc]
         self._advance(self.step + 1)
 
     # Keras resets metrics each epoch and fills them in validation, so only what a training batch
-    # adds is taken. Overriding the first hook also keeps Keras from running these in the background.
+    # adds is taken.
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self._before, self._first_batch = self._counts(), batch
 

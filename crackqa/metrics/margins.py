@@ -8,9 +8,7 @@ import numpy as np
 from crackqa.metrics.definitions import Array, Metric, Tally
 
 
-def margin(
-    metric: Metric, counts: Array, slack: Callable[[Array], Fraction | float]
-) -> int | None:
+def margin(metric: Metric, counts: Array, slack: Callable[[Array], Fraction | float]) -> int | None:
     """The mistakes that would fail a passing gate or, negative, the corrections that would pass.
 
     `slack(counts)` is positive while the gate passes. Each image is moved where it counts most,

@@ -4,7 +4,6 @@ import hashlib
 import pkgutil
 import runpy
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,9 @@ from typing import Any
 from crackqa.errors import CrackQAError, explained
 
 
-@dataclass
 class UserFunction:
-    source: str | Callable[..., Any]
+    def __init__(self, source: str | Callable[..., Any]) -> None:
+        self.source = source
 
     @classmethod
     def parse(cls, given: object, folder: Path) -> "UserFunction":

@@ -11,7 +11,6 @@ DEFAULT_THRESHOLD = 0.90
 DEFAULT_MIN_IMAGES = 30
 
 Count = Annotated[int, Meta(ge=1)]
-Side = Annotated[int, Meta(ge=1, le=8192)]
 ScoreKind = Literal["logits", "probabilities"]
 
 
@@ -44,11 +43,17 @@ class Preprocess(Table, frozen=True):
     mean: float | tuple[float, ...] | None = None
     std: float | tuple[float, ...] | None = None
     crop: Annotated[float, Meta(gt=0, le=1)] | None = None
-    size: Side | tuple[Side, Side] | None = None
+    size: int | tuple[int, int] | None = None
     grey: bool | None = None
     layout: Literal["nhwc", "nchw"] | None = None
     exif: bool = True
     function: Any = None
+
+    def __post_init__(self) -> None:
+        # Not a `Meta` bound: beside a fixed tuple in a union, one crashes msgspec's garbage collection.
+        sides = self.size if isinstance(self.size, tuple) else (self.size,)
+        if not all(side is None or 1 <= side <= 8192 for side in sides):
+            raise CrackQAError("[preprocess] size must be [height, width], each from 1 to 8192.")
 
 
 class ClassThresholds(Table, frozen=True):

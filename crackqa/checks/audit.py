@@ -1,0 +1,101 @@
+"""Findings about the validation set itself. They inform a reviewer, and fail no gate."""
+
+from collections import Counter
+
+import numpy as np
+
+from crackqa.checks.base import Exam, Finding, Outcome, Planned, Scope
+from crackqa.checks.linking import Links
+from crackqa.data.fingerprint import SIDE, is_blank, unit_vectors
+from crackqa.metrics.definitions import Array
+from crackqa.text import counted
+
+_DUPLICATE = 0.9
+_SIGNS_APART = 0.2 * SIDE * SIDE
+_AT_ONCE = 2048
+_CONFIDENT = 0.8
+_MOST_SUSPECTS = 10
+
+
+def plan(scope: Scope) -> list[Planned]:
+    return []
+
+
+def run(exam: Exam) -> Outcome:
+    data, facts, findings = exam.data, exam.answers.facts, []
+
+    def report(kind: str, message: str, groups: list[Array], *, grouped: bool = True) -> None:
+        paths = [[data.paths[index] for index in group] for group in groups]
+        if files := [path for group in paths for path in group]:
+            findings.append(Finding(kind, message, files, paths if grouped else []))
+
+    alike = look_alikes(facts)
+    repeats = [group for group in alike if not np.ptp(data.labels[group])]
+    clashes = [group for group in alike if np.ptp(data.labels[group])]
+    blank, suspects = np.flatnonzero(is_blank(facts)), _suspects(exam)
+    report(
+        "duplicate",
+        f"{counted(len(repeats), 'picture occurs', 'pictures occur')} more than once, or nearly so, in "
+        f"{sum(map(len, repeats)):,} files. Duplicates weigh on the metrics; keep one of each.",
+        repeats,
+    )
+    report(
+        "conflicting_labels",
+        f"{counted(len(clashes), 'picture occurs', 'pictures occur')}, or nearly so, under two labels. "
+        "Look at each, and keep the label that is right.",
+        clashes,
+    )
+    report(
+        "blank",
+        f"{counted(len(blank), 'frame is', 'frames are')} blank, and can test nothing. Remove or replace them.",
+        [blank],
+        grouped=False,
+    )
+    report(
+        "suspect_label",
+        f"{counted(len(suspects), 'confident mistake deserves', 'confident mistakes deserve')} a second "
+        "look: the label may be what is wrong.",
+        [suspects],
+        grouped=False,
+    )
+    if data.ignored:
+        reasons = "; ".join(
+            f"{count:,} {reason}" for reason, count in Counter(r for _, r in data.ignored).items()
+        )
+        message = f"{counted(len(data.ignored), 'entry was', 'entries were')} ignored: {reasons}."
+        findings.append(Finding("ignored", message, [path for path, _ in data.ignored]))
+    return Outcome(findings=findings)
+
+
+def look_alikes(facts: Array) -> list[Array]:
+    """Groups of identical or nearly identical pictures, without comparing every pair.
+
+    Sorting by the signs in one row of the prints brings near-copies side by side, and each of the
+    32 rows gives them another chance to meet.
+    """
+    prints, links = facts["print"], Links(len(facts))
+    links.join_equal(facts["pixels"])
+    chunks = range(0, len(facts), _AT_ONCE)
+    signs = np.concatenate([np.packbits(prints[i : i + _AT_ONCE] > 0, axis=2) for i in chunks])
+    rows, words = signs.view(">u4")[:, :, 0], signs.reshape(len(facts), -1).view(np.uint64)
+    for row in range(SIDE):
+        order = np.argsort(rows[:, row], kind="stable")
+        left, right = order[:-1], order[1:]
+        close = np.bitwise_count(words[left] ^ words[right]).sum(axis=1) <= _SIGNS_APART
+        candidates = np.flatnonzero(close & (links.root[left] != links.root[right]))
+        for start in range(0, len(candidates), _AT_ONCE):
+            some = candidates[start : start + _AT_ONCE]
+            vectors = unit_vectors(prints[left[some]]), unit_vectors(prints[right[some]])
+            same = some[np.einsum("nij,nij->n", *vectors) >= _DUPLICATE]
+            links.join(left[same], right[same])
+    return links.groups()
+
+
+def _suspects(exam: Exam) -> Array:
+    predictions = exam.predictions
+    first = predictions.mistakes[:_MOST_SUSPECTS]
+    if predictions.probabilities is None:
+        return first[:0]
+    return np.asarray(
+        first[predictions.probabilities[first, predictions.predicted[first]] >= _CONFIDENT]
+    )

@@ -1,0 +1,158 @@
+"""Field tests: the accuracy that is lost to shade, blur, another camera or another heading."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from crackqa.checks.base import Exam, Gate, Outcome, Planned, Scope, margin_words, sentence
+from crackqa.data.changes import KINDS, Change
+from crackqa.data.classes import Classes
+from crackqa.errors import CrackQAError, check_choice
+from crackqa.metrics.paired import Paired
+from crackqa.settings import FieldTest
+from crackqa.text import exact, percent, plain_percent, toml_value
+
+
+class FieldResult(Struct, frozen=True):
+    name: str
+    strength: float | None
+    swap: tuple[str, ...]
+    function: str | None
+    accuracy: float
+    lost: float
+    recall: dict[str, float]
+    """Under the change, by each image's original class."""
+    turned_wrong: int
+    examples: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldGate(Planned):
+    change: Change
+    swap: tuple[int, ...]
+    """The classes that trade labels, in pairs."""
+
+
+def plan(scope: Scope) -> list[FieldGate]:
+    tests = scope.settings.robustness
+    if tests and not scope.has_model:
+        raise CrackQAError(
+            "[robustness] needs a model to score changed pictures, but a predictions.csv was "
+            "given. Name the model, or remove the table."
+        )
+    return [
+        FieldGate(
+            f"robustness[{name}]",
+            "robustness",
+            name,
+            test.limit,
+            at_most=True,
+            change=_change(name, test),
+            swap=_swap(name, test, scope.classes),
+        )
+        for name, test in tests.items()
+    ]
+
+
+def _change(name: str, test: FieldTest) -> Change:
+    if test.function is not None:
+        if name in KINDS or test.strength is not None:
+            raise CrackQAError(
+                f"[robustness] {name}: give your function a name of its own, and no `strength`."
+            )
+        return Change(name, function=test.function)
+    check_choice("[robustness] (or give it a `function`)", name, KINDS)
+    kind = KINDS[name]
+    if test.strength is None:
+        return Change(name, kind.strength)
+    if kind.strength is None:
+        raise CrackQAError(f"[robustness] {name} has no strength. Remove `strength`.")
+    weakest = 1 if name == "jpeg" else 0.001
+    if not weakest <= test.strength <= kind.strongest:
+        raise CrackQAError(
+            f"[robustness] {name}: strength must be from {weakest:g} to {kind.strongest:g}. "
+            f"The default is {kind.strength:g}."
+        )
+    return Change(name, test.strength)
+
+
+def _swap(name: str, test: FieldTest, classes: Classes) -> tuple[int, ...]:
+    if test.swap is not None:
+        swap = tuple(classes.index(str(word), f"[robustness] {name}") for word in test.swap)
+        if len(swap) % 2 or len(set(swap)) != len(swap):
+            raise CrackQAError(
+                f"[robustness] {name}: `swap` must list different classes, in pairs."
+            )
+        return swap
+    if name != "rotate90":
+        return ()
+    along, across = classes.find("longitudinal"), classes.find("transverse")
+    if along is None or across is None:
+        raise CrackQAError(
+            "A quarter turn makes a longitudinal crack transverse, and crackqa cannot tell which of "
+            "your classes those are. Name them, or write swap = [] if no label changes:\n\n"
+            f"[robustness]\nrotate90 = {{ limit = {test.limit:g}, swap = {toml_value(classes.names[:2])} }}"
+        )
+    return along, across
+
+
+def run(exam: Exam) -> Outcome:
+    outcome = Outcome(details={"robustness": []})
+    labels, names, before = exam.data.labels, exam.data.classes.names, exam.predictions.correct
+    for gate in plan(exam.scope):
+        becomes = np.arange(len(names))
+        becomes[list(gate.swap)] = np.reshape(gate.swap, (-1, 2))[:, ::-1].ravel()
+        after = exam.predictions.changed[gate.change.name] == becomes[labels]
+        pair = Paired.of(before, after, exam.unit)
+        recall = {i: float(after[labels == i].mean()) for i in exam.data.classes.tested}
+        worst = min(recall, key=lambda i: recall[i] - before[labels == i].mean())
+        broken = np.flatnonzero(before & ~after)
+        examples = sorted(broken.tolist(), key=lambda i: labels[i] != worst)[:2] or [0]
+        allowed = math.floor(exact(gate.threshold) * pair.images)
+        spare = allowed - (pair.turned_wrong - pair.turned_right)
+        margin, passed = spare + 1 if spare >= 0 else spare, spare >= 0
+        message = sentence(
+            f"{gate.label}: accuracy goes from {percent(float(before.mean()))} to {percent(float(after.mean()))}, a loss of "
+            f"{percent(pair.drop, gate.threshold)}, {'within' if passed else 'over'} the limit of {plain_percent(gate.threshold)}",
+            margin_words(margin),
+            ""
+            if passed
+            else f"{names[worst]} suffers most ({percent(float(before[labels == worst].mean()))} to {percent(recall[worst])})",
+        )
+        outcome.gates.append(
+            Gate(
+                gate.id,
+                float(pair.drop),
+                gate.threshold,
+                passed,
+                message,
+                True,
+                pair.drop_interval(),
+                margin=margin,
+            )
+        )
+        outcome.details["robustness"].append(
+            FieldResult(
+                **described(gate, exam.data.classes),
+                accuracy=float(after.mean()),
+                lost=float(pair.drop),
+                recall={names[index]: value for index, value in recall.items()},
+                turned_wrong=len(broken),
+                examples=[exam.data.paths[index] for index in examples],
+            )
+        )
+    return outcome
+
+
+def described(gate: FieldGate, classes: Classes) -> dict[str, Any]:
+    """What makes it this field test and no other."""
+    change = gate.change
+    return {
+        "name": change.name,
+        "strength": change.strength,
+        "swap": tuple(classes.names[index] for index in gate.swap),
+        "function": change.function and str(change.function),
+    }

@@ -1,0 +1,91 @@
+"""Metrics for each value of a manifest column: each road, camera or weather."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from crackqa.checks.base import Exam, Gate, Outcome, Planned, Scope
+from crackqa.checks.linking import members_by_key
+from crackqa.checks.standing import Sitting, judge
+from crackqa.metrics.definitions import Metric
+from crackqa.text import suggestion
+
+_ACCURACY = Metric("accuracy")
+
+
+class Slice(Struct, frozen=True):
+    column: str
+    value: str
+    images: int
+    accuracy: float
+    interval: tuple[float, float]
+    macro_recall: float
+    """Over the classes that occur in it."""
+    recall: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SliceGate(Planned):
+    column: str
+    value: str
+
+
+def plan(scope: Scope) -> list[SliceGate]:
+    gates = []
+    for column, given in scope.settings.thresholds.per_slice.items():
+        values = (
+            given if isinstance(given, dict) else dict.fromkeys(scope.slice_values[column], given)
+        )
+        for value, threshold in values.items():
+            label = f"{column}={value}"
+            gates.append(
+                SliceGate(f"slice[{label}]", "slice", label, threshold, column=column, value=value)
+            )
+    return gates
+
+
+def run(exam: Exam) -> Outcome:
+    members = {
+        column: members_by_key(np.array(exam.data.columns[column], object))
+        for column in exam.settings.slice_columns
+    }
+    slices = [
+        _measure(column, str(value), Sitting.of(exam, among), exam)
+        for column, values in members.items()
+        for value, among in values.items()
+    ]
+    slices.sort(key=lambda one: one.accuracy)
+    gates = []
+    for gate in plan(exam.scope):
+        among = members[gate.column].get(gate.value)
+        if among is None:
+            hint = suggestion(gate.value, exam.scope.slice_values[gate.column])
+            message = f"{gate.label} fails for want of evidence: no image has that value.{hint}"
+            gates.append(Gate(gate.id, None, gate.threshold, False, message))
+            continue
+        distinct = len(np.unique(exam.picture[among]))
+        gates.append(
+            judge(
+                gate,
+                f"{gate.label}: accuracy",
+                _ACCURACY,
+                Sitting.of(exam, among),
+                exam,
+                distinct=distinct,
+            )
+        )
+    return Outcome(gates, details={"slices": slices})
+
+
+def _measure(column: str, value: str, sitting: Sitting, exam: Exam) -> Slice:
+    counts, present = sitting.counts, tuple(np.unique(sitting.true).tolist())
+    return Slice(
+        column,
+        value,
+        len(sitting.true),
+        float(_ACCURACY.exact(counts)),
+        sitting.units.evidence(_ACCURACY).interval(),
+        float(Metric("macro_recall", present).exact(counts)),
+        {exam.data.classes.names[i]: float(Metric("recall", (i,)).exact(counts)) for i in present},
+    )

@@ -1,0 +1,1 @@
+"""Which files, which labels, their pixels, and their preprocessing."""

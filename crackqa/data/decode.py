@@ -1,0 +1,121 @@
+"""A file's bytes become upright 8-bit RGB pixels, the same whatever the container."""
+
+import io
+import os
+
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from crackqa.metrics.definitions import Array
+
+MAX_PIXELS = 250_000_000
+# Pillow's own guard would refuse a 200-megapixel phone photo.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
+_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
+    *(".ppm", ".pgm", ".pnm", ".jp2", ".avif"),
+}
+# Of a camera's raw file, Pillow would read only the preview.
+_UNREADABLE_SUFFIXES = {
+    *(".heic", ".heif", ".hif", ".jxl", ".psd", ".tga", ".exr"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"),
+}
+_HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
+LFS_POINTER = b"version https://git-lfs"
+
+
+class UnreadableImage(Exception):
+    """The message is the reason, to follow the file's name."""
+
+
+def is_image(file: str) -> bool:
+    """Whether the file is meant as a picture, by its name or else its content, readable or not."""
+    suffix = os.path.splitext(file)[1].lower()
+    if suffix in _SUFFIXES or suffix in _UNREADABLE_SUFFIXES:
+        return True
+    try:
+        with open(file, "rb") as stream:
+            head = stream.read(32)
+            if head[4:].startswith(_HEIC_BRANDS) or (not suffix and head.startswith(LFS_POINTER)):
+                return True
+            Image.open(stream, formats=_FORMATS)
+    except UnidentifiedImageError:
+        return False
+    except Exception:  # it may be a picture: decoding will name it, with the reason
+        return True
+    return True
+
+
+def read_bytes(file: str) -> bytes:
+    suffix = os.path.splitext(file)[1].lower()
+    try:
+        with open(file, "rb", buffering=0) as stream:
+            content = stream.read()
+    except OSError as error:
+        raise UnreadableImage(f"cannot be opened ({error.strerror})") from None
+    if suffix in _UNREADABLE_SUFFIXES and not content.startswith((b"\xff\xd8", b"\x89PNG")):
+        raise UnreadableImage(f"is a {suffix[1:].upper()} photo; convert it to JPEG or PNG")
+    return content
+
+
+def decode(content: bytes, *, exif: bool = True, at_least: int = 0) -> Array:
+    """(height, width, 3) uint8. With `at_least`, a JPEG may shrink while its sides stay that long."""
+    try:
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if image.format == "TIFF" and not exif:
+            image.getexif().pop(ExifTags.Base.Orientation, None)  # or Pillow applies it on loading
+        turned = exif and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+        if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
+            pixels = _quick_jpeg(content, at_least)
+            if pixels is not None and not turned:
+                return pixels
+        return _rgb(ImageOps.exif_transpose(image) if turned else image)
+    except UnreadableImage:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise UnreadableImage(
+            f"is over the limit of {MAX_PIXELS // 10**6} megapixels; shrink it or cut it up"
+        ) from None
+    except UnidentifiedImageError:
+        raise UnreadableImage(_what_it_is_instead(content)) from None
+    except Exception as error:  # decoders raise many kinds
+        raise UnreadableImage(f"is truncated or damaged ({error}); copy it again") from None
+
+
+def _quick_jpeg(content: bytes, at_least: int) -> Array | None:
+    """Pillow's pixels in half the time. None for an oddity that Pillow should judge."""
+    try:
+        pixels: Array = simplejpeg.decode_jpeg(content, min_height=at_least, min_width=at_least)
+    except ValueError as error:
+        # Pillow would fill the missing part with grey.
+        if "premature end" in str(error).lower():
+            raise UnreadableImage("is truncated; copy it again") from None
+        return None
+    return pixels
+
+
+def _rgb(image: Image.Image) -> Array:
+    if image.mode == "F":
+        raise UnreadableImage("holds floating-point pixels of no known range; save it as 8-bit")
+    if image.mode.startswith("I"):
+        deep = np.asarray(image)
+        if deep.min() < 0 or deep.max() > 0xFFFF:
+            raise UnreadableImage("holds pixels outside 16 bits; save it as 8-bit")
+        # The high byte, as Pillow takes of 16-bit colour. Its `convert` would clip to white.
+        image = Image.fromarray((deep >> 8).astype(np.uint8))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _what_it_is_instead(content: bytes) -> str:
+    if not content:
+        return "is empty; copy it again"
+    if content.startswith(LFS_POINTER):
+        return "is a Git LFS pointer, not the image; run `git lfs pull`"
+    if content[4:16].startswith(_HEIC_BRANDS):
+        return "is a HEIC photo; convert it to JPEG or PNG"
+    return "is damaged, or in no format that crackqa reads; save it as JPEG or PNG"

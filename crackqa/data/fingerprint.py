@@ -1,0 +1,64 @@
+"""What is kept of each picture, whatever the model: enough to know it again."""
+
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from crackqa.data import separable
+from crackqa.metrics.definitions import Array
+
+SIDE = 32
+FACTS: np.dtype[Any] = np.dtype(
+    [
+        ("pixels", np.uint64),  # a hash of the decoded pixels
+        ("height", np.uint32),
+        ("width", np.uint32),
+        ("contrast", np.float32),  # the range of the thumbnail's greys
+        ("print", np.int8, (SIDE, SIDE)),
+    ]
+)
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_ROWS_ENOUGH = 256
+_BLUR = np.exp(-0.5 * np.subtract.outer(np.arange(SIDE), np.arange(SIDE)) ** 2)
+_BLUR = np.where(_BLUR > 1e-4, _BLUR / _BLUR.sum(axis=1, keepdims=True), 0).astype(np.float32)
+
+Glance = tuple[int, int, int, Array]
+
+
+def glance(pixels: Array) -> Glance:
+    """All that `facts` needs of a picture, so that the picture itself can be dropped."""
+    height, width = pixels.shape[:2]
+    step = max(1, height // _ROWS_ENOUGH)
+    thumbnail = separable.resize(separable.area, pixels[step // 2 :: step], (SIDE, SIDE))
+    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data), height, width, thumbnail
+
+
+def facts(glances: list[Glance]) -> Array:
+    """A `FACTS` record for each picture.
+
+    The print is the thumbnail's fine detail with its local contrast evened out. Two views of one
+    picture then agree in the grain everywhere, while two roads that share only a bright lane line
+    or a shadow do not.
+    """
+    records = np.zeros(len(glances), FACTS)
+    records["pixels"], records["height"], records["width"], thumbnails = zip(*glances, strict=True)
+    greys = np.stack(thumbnails) @ _LUMA
+    records["contrast"] = np.ptp(greys, axis=(1, 2))
+    greys -= greys.mean(axis=(1, 2), keepdims=True)
+    detail = greys - _BLUR @ greys @ _BLUR.T
+    evened = detail / (_BLUR @ np.abs(detail) @ _BLUR.T + 0.2)
+    records["print"] = np.rint(evened * 30).clip(-127, 127)
+    return records
+
+
+def unit_vectors(prints: Array) -> Array:
+    """Scaled so that the sum of the products of two prints is their cosine similarity."""
+    vectors = prints.astype(np.float32)
+    length = np.sqrt(np.einsum("nij,nij->n", vectors, vectors))
+    vectors /= np.maximum(length, 1)[:, None, None]
+    return vectors
+
+
+def is_blank(records: Array) -> Array:
+    return np.asarray(records["contrast"] < 2)

@@ -1,0 +1,181 @@
+"""Run everything in order: list, score, check, decide."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crackqa.checks import assumed_resize, baseline, robustness, wiring
+from crackqa.checks.base import Exam, Finding, Gate, Scope
+from crackqa.checks.measures import Metrics, ModelRecord, describe_model, measure
+from crackqa.checks.plan import CHECKS, eased, not_checked, required_gates, scope_of
+from crackqa.data.dataset import Dataset, list_dataset, list_training_images
+from crackqa.errors import CrackQAError
+from crackqa.metrics.confusion import ConfusionMatrix
+from crackqa.models.model import Model
+from crackqa.scoring.answers import collect_answers
+from crackqa.scoring.cache import Cache
+from crackqa.scoring.predictions import Predictions
+from crackqa.scoring.progress import terminal_name
+from crackqa.scoring.reader import View
+from crackqa.scoring.scorer import Workshop
+from crackqa.settings import Settings, load_settings
+from crackqa.verdict.provenance import provenance
+from crackqa.verdict.record import FORMAT, DataRecord, Record, Verdict, as_builtins, decide
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """The result of judging a model. It is true only if the model was accepted."""
+
+    record: Record
+    """What verdict.json holds."""
+    predictions: Predictions
+    views: dict[str, View] = field(default_factory=dict)
+    """How the model was shown the images: under "" as they are, and under each field test."""
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+    def __repr__(self) -> str:
+        failures = "".join(f"\n  {gate.message}" for gate in self.record.failed)
+        return f"<Evaluation: {self.verdict}{failures}>"
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.record.verdict
+
+    @property
+    def accepted(self) -> bool:
+        return self.verdict == "accepted"
+
+    @property
+    def matrix(self) -> ConfusionMatrix:
+        return self.predictions.matrix
+
+    @property
+    def metrics(self) -> Metrics:
+        assert self.record.metrics is not None
+        return self.record.metrics
+
+    @property
+    def gates(self) -> list[Gate]:
+        return self.record.gates
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.record.findings
+
+    def gate(self, gate_id: str) -> Gate:
+        return {gate.id: gate for gate in self.gates}[gate_id]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(as_builtins(self.record))
+
+
+def evaluate(
+    model: object = None, data: str | os.PathLike[str] | None = None, **settings: Any
+) -> Evaluation:
+    """Judge `model` (a path or a callable) on `data` (class folders or a manifest).
+
+    `settings` are the keys of crackqa.toml, with dicts for its tables. No file is read unless
+    `config` names one, and no report is written. Raises `CrackQAError` if it cannot judge.
+    """
+    file = settings.pop("config", None)
+    options = {"model": model, "data": data, **settings}
+    given = load_settings(file and Path(file).absolute(), options, Path.cwd())
+    dataset = list_dataset(given)
+    return examine(given, dataset, open_model(given.model, given, dataset), terminal_name())
+
+
+def open_model(source: object, settings: Settings, data: Dataset) -> Model:
+    if isinstance(source, Model):
+        return source
+    return Model(source, settings.graph, len(data.classes), trusted=settings.trust_model_code)
+
+
+@contextmanager
+def workshop_for(settings: Settings, terminal: str | None) -> Iterator[Workshop]:
+    # The libraries' warnings are noise here, and a user's `-W error` must not turn them into faults.
+    with closing(Cache(settings)) as cache, warnings.catch_warnings(action="ignore"):
+        yield Workshop(settings, cache, terminal)
+
+
+def examine(settings: Settings, data: Dataset, model: Model, terminal: str | None) -> Evaluation:
+    scope = scope_of(settings, data)
+    _refuse_early(scope, model)
+    changes = [gate.change for gate in robustness.plan(scope)]
+    with workshop_for(settings, terminal) as workshop:
+        answers = collect_answers(model, settings.preprocess, data, workshop, changes)
+        predictions = answers.predictions
+        data_sha256 = _pinned(data.sha256(predictions.hashes), settings)
+        exam = Exam(scope, answers, workshop)
+        outcomes = [check.run(exam) for check in CHECKS]
+        gates = [gate for outcome in outcomes for gate in outcome.gates]
+        findings = [finding for outcome in outcomes for finding in outcome.findings]
+        try:
+            if all(gate.passed for gate in gates):
+                assumed_resize.confirm(exam)
+            else:
+                findings = wiring.diagnose(answers) + findings
+        finally:
+            answers.save()
+    missing = list(settings.require)  # only pytest can run these
+    record = begin_record(
+        scope,
+        verdict=decide(gates, missing, None),
+        model=describe_model(answers),
+        data=DataRecord(data.source, data_sha256, len(data), dict(data.ignored)),
+        confusion_matrix=predictions.matrix.counts.tolist(),
+        metrics=measure(predictions, settings),
+        gates=gates,
+        missing=missing,
+        findings=findings,
+        cache=dict(workshop.reuse) if settings.cache else {},
+        **{name: value for outcome in outcomes for name, value in outcome.details.items()},
+    )
+    if answers.scorer is None:
+        return Evaluation(record, predictions)
+    pipeline = answers.scorer.feed.pipeline
+    views = {"": View(pipeline), **{change.name: View(pipeline, change) for change in changes}}
+    return Evaluation(record, predictions, views)
+
+
+def begin_record(known: Scope | Settings | None, **fields: Any) -> Record:
+    """A record with what is known before any scoring, which may be nothing."""
+    settings = known.settings if isinstance(known, Scope) else known
+    early: dict[str, Any] = {}
+    if settings is not None:
+        written = as_builtins(settings)
+        early |= {"demo": settings.demo, "settings": written}
+        early |= {"model": ModelRecord(written["model"]), "data": DataRecord(settings.data)}
+    if isinstance(known, Scope):
+        names = known.classes.names
+        early |= {"classes": names, "folders": known.classes.folders}
+        early |= {"untested": tuple(names[index] for index in known.classes.untested)}
+        early |= {"eased": eased(known), "not_checked": not_checked(known)}
+    return Record(format=FORMAT, **provenance(), **early | fields)
+
+
+def _refuse_early(scope: Scope, model: Model) -> None:
+    """Whatever can be found wrong before the long work starts."""
+    required_gates(scope)
+    if model.is_predictions == scope.has_model:
+        raise CrackQAError(
+            "Name a predictions.csv with --crackqa-model or `model`, not in a fixture."
+        )
+    baseline.open_baseline(scope)
+    if scope.settings.train is not None and not os.path.exists(scope.settings.train):
+        list_training_images(scope.settings.train)
+
+
+def _pinned(sha256: str, settings: Settings) -> str:
+    if settings.data_sha256 is not None and settings.data_sha256.lower() != sha256:
+        raise CrackQAError(
+            f"{settings.data} is not the pinned validation set: an image or a label was added, "
+            f'removed or changed. Restore it or, if that was meant, set data_sha256 = "{sha256}".'
+        )
+    return sha256

@@ -1,0 +1,90 @@
+"""What every format provides."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from crackqa.errors import CrackQAError
+from crackqa.metrics.definitions import Array
+from crackqa.settings.schema import ScoreKind
+from crackqa.text import listing, toml_value
+
+Shape = tuple[int | None, ...]
+# The input and output of the layout that needs no settings.
+CONVENTION = ("x:0", "logits_eval:0")
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    format: str
+    path: str
+    """What the runtime opens: a file, a folder or a checkpoint's prefix."""
+    parts: dict[str, str] = field(default_factory=dict)
+    """Every file that the model is made of, under a name that survives a move or a renaming."""
+
+
+class ModelInfo(Struct, frozen=True):
+    """What a model says about itself."""
+
+    shape: Shape | None = None
+    """Of the input, batch first; None where it is open."""
+    dtype: str = "float32"
+    input: str | None = None
+    output: str | None = None
+    feeds: dict[str, bool | int | float] = {}
+    scale: str | None = None
+    """The `scale` that the model itself settles."""
+    scores: ScoreKind | None = None
+
+
+@dataclass(frozen=True)
+class Runtime:
+    info: ModelInfo
+    run: Callable[[Array], object]
+    """Takes a batch in the shape and dtype of `info`."""
+
+
+def open_shape(dimensions: Iterable[object]) -> Shape:
+    return tuple(size if isinstance(size, int) and size > 0 else None for size in dimensions)
+
+
+def fits_scores(shape: Shape | None, classes: int) -> bool:
+    """Whether a tensor of this shape could hold a score for each class, or a lone one for two."""
+    if shape is None:
+        return True
+    sides = [size for size in shape[1:] if size != 1]
+    return bool(shape) and (sides in ([classes], [None]) or (not sides and classes == 2))
+
+
+def choose(key: str, wanted: str | None, names: Sequence[str], fitting: Sequence[str]) -> str:
+    """The one that `[graph]` names, else the only one that fits. A real choice is the user's."""
+    if wanted is not None:
+        if found := [name for name in (wanted, f"{wanted}:0") if name in names]:
+            return found[0]
+        raise CrackQAError(
+            f'[graph] {key} = "{wanted}" is not in the model. '
+            f"Candidates: {listing(fitting or names, 20)}."
+        )
+    candidates = fitting or names
+    if len(candidates) == 1:
+        return candidates[0]
+    if not candidates:
+        raise CrackQAError(f"No {key} was found in the model. Name it with `{key}` under [graph].")
+    raise CrackQAError(
+        f"The model leaves a choice of {key}: {listing(candidates, 20)}. Name the right one in "
+        f"crackqa.toml, for example:\n\n[graph]\n{key} = {toml_value(candidates[0])}"
+    )
+
+
+def choose_scores(wanted: str | None, shapes: dict[str, Shape | None], classes: int) -> str:
+    """Among a model's declared outputs, the one that holds the scores."""
+    fitting = [name for name, shape in shapes.items() if fits_scores(shape, classes)]
+    # Beside a score for each of two classes, a lone number is something else.
+    fitting = [name for name in fitting if (shapes[name] or (None,))[-1] == classes] or fitting
+    # Logits beside their probabilities are no real choice.
+    others = [name for name in fitting if "logit" not in name.lower()]
+    if len(others) == 1 and re.search("prob|softmax", others[0], re.I):
+        fitting = others
+    return choose("output", wanted, list(shapes), fitting)

@@ -1,0 +1,25 @@
+"""A frozen graph: one .pb file with the weights as constants."""
+
+from crackqa.errors import CrackQAError
+from crackqa.models.base import ModelFiles, Runtime
+from crackqa.models.graph import parsed, session_runtime, start_session
+from crackqa.models.tensorflow_core import core
+from crackqa.settings import Graph
+
+VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
+
+
+def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
+    graph_def = parsed(core().graph.GraphDef(), files.path)
+    if not graph_def.node:
+        raise CrackQAError(
+            "The file holds no graph. If it is a SavedModel's, call it saved_model.pb and put "
+            "variables/ beside it."
+        )
+    if any(node.op in VARIABLES for node in graph_def.node):
+        raise CrackQAError(
+            "The graph is not frozen: its weights are not in the file. Name the checkpoint or the "
+            "SavedModel instead, or freeze it with convert_variables_to_constants."
+        )
+    session = start_session(graph_def)
+    return session_runtime(session, settings, classes, settings.input, settings.output)

@@ -1,0 +1,99 @@
+"""Run a TensorFlow graph in a session: what checkpoints, frozen graphs and SavedModels share."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crackqa.errors import CrackQAError
+from crackqa.metrics.definitions import Array
+from crackqa.models import graph_search
+from crackqa.models.base import ModelInfo, Runtime
+from crackqa.models.tensorflow_core import core
+from crackqa.settings import Graph
+from crackqa.text import listing
+
+_PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+
+
+def parsed(message: Any, file: str) -> Any:
+    message.ParseFromString(Path(file).read_bytes())
+    return message
+
+
+def start_session(graph_def: Any) -> Any:
+    """Import the graph alone. Its collections (TFLearn's break the import) are not needed."""
+    tf = core()
+    functions = graph_def.library.function
+    defined = {function.signature.name for function in functions}
+    _refuse_unknown_ops(graph_def, defined)
+    for node in [*graph_def.node, *(node for function in functions for node in function.node_def)]:
+        node.device = ""
+        # Recorded shapes can be stale, and colocation can name a node that freezing removed.
+        for hint in ("_class", "_output_shapes"):
+            if hint in node.attr and node.op not in defined and "PartitionedCall" not in node.op:
+                del node.attr[hint]
+    graph = tf.ops.Graph()
+    with graph.as_default():
+        tf.importer.import_graph_def(graph_def, name="")
+    config = tf.config.ConfigProto(allow_soft_placement=True, inter_op_parallelism_threads=-1)
+    config.gpu_options.allow_growth = True
+    return tf.session.Session(graph=graph, config=config)
+
+
+def restore(session: Any, saver: Any, prefix: str) -> None:
+    if not saver.restore_op_name:
+        raise CrackQAError(f"The graph of {prefix} has no Saver. Save it with tf.train.Saver.")
+    session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
+
+
+def session_runtime(
+    session: Any, settings: Graph, classes: int, image: str | None, scores: str | None
+) -> Runtime:
+    """`image` and `scores` name the tensors, where they are already known."""
+    graph = session.graph
+    if scores is None:
+        output = graph_search.find_scores(graph, classes)
+    else:
+        output = graph_search.named_tensor(graph, scores, "output")
+    if image is None:
+        source = graph_search.find_image(output)
+    else:
+        source = graph_search.named_tensor(graph, image, "input")
+    feeds = graph_search.find_feeds(source, output, settings.feeds)
+    if any(op.type in _PYTHON_OPS for op in graph_search.upstream([output], [source.name])):
+        raise CrackQAError(
+            "The graph calls back into Python (tf.py_func), and that code is not in the file. "
+            "Set `input` under [graph] to a tensor after it, or export the model without it."
+        )
+    fixed = {}
+    for name, value in feeds.items():
+        tensor = graph.get_tensor_by_name(name)
+        fixed[tensor] = np.full([size or 1 for size in graph_search.shape_of(tensor) or ()], value)
+
+    def run(batch: Array) -> object:
+        return session.run(output, {source: batch, **fixed})
+
+    info = ModelInfo(
+        shape=graph_search.shape_of(source),
+        dtype=source.dtype.base_dtype.name,
+        input=source.name,
+        output=output.name,
+        feeds=feeds,
+        scores=graph_search.score_kind(output),
+    )
+    return Runtime(info, run)
+
+
+def _refuse_unknown_ops(graph_def: Any, defined: set[str]) -> None:
+    unknown = sorted(
+        op
+        for op in {node.op for node in graph_def.node} - defined
+        if core().registry.get(op) is None
+    )
+    if unknown:
+        raise CrackQAError(
+            f"The graph uses the operation {listing(unknown)}, which this TensorFlow lacks: it "
+            "comes from tf.contrib or a custom library. Export the model without it, or score the "
+            "images in its own environment and pass a predictions.csv."
+        )

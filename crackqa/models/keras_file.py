@@ -1,0 +1,124 @@
+"""A .keras or .h5 file, loaded by the Keras that wrote it and never compiled."""
+
+import json
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+import h5py
+import numpy as np
+
+from crackqa.errors import CrackQAError
+from crackqa.metrics.definitions import Array
+from crackqa.models.base import ModelFiles, ModelInfo, Runtime, choose_scores, open_shape
+from crackqa.settings import Graph
+from crackqa.text import listing
+
+_CODE_LAYERS = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer"}
+_KERAS_PACKAGES = {"keras", "tf_keras", "tensorflow"}
+_AUGMENTING = ("InputLayer", "Random", "Resizing", "CenterCrop")
+
+
+def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
+    zipped = not h5py.is_hdf5(files.path)
+    version, config = (_read_zip if zipped else _read_h5)(files.path)
+    if not trusted and (code := sorted(set(_python_code(config)))):
+        raise CrackQAError(
+            f"It carries Python code ({listing(code)}), which loading would run. If you trust "
+            "where the file came from, set trust_model_code = true in crackqa.toml."
+        )
+    if int(version.partition(".")[0]) >= 3:
+        import keras
+    else:
+        import tf_keras as keras
+    with tempfile.TemporaryDirectory() as folder:
+        # Keras goes by the file's name.
+        path, suffix = files.path, ".keras" if zipped else ".h5"
+        if not path.endswith(suffix):
+            path = shutil.copyfile(path, os.path.join(folder, f"model{suffix}"))
+        model = keras.models.load_model(path, compile=False, safe_mode=not trusted)
+    return keras_runtime(model, settings, classes)
+
+
+def keras_runtime(model: Any, settings: Graph, classes: int) -> Runtime:
+    import tensorflow as tf
+
+    if not getattr(model, "inputs", None):  # a subclassed model does not know its input
+        return Runtime(ModelInfo(), lambda batch: model(batch, training=False))
+    if len(model.inputs) != 1:
+        raise CrackQAError(
+            f"It takes {len(model.inputs)} inputs. Export a model that takes only the image, or "
+            "pass a predictions.csv."
+        )
+    names = list(getattr(model, "output_names", None) or [model.layers[-1].name])
+    if len(set(names)) != len(model.outputs):
+        names = [f"output_{index}" for index in range(len(model.outputs))]
+    shapes = {name: open_shape(t.shape) for name, t in zip(names, model.outputs, strict=True)}
+    output = choose_scores(settings.output, dict(shapes), classes)
+    source = model.inputs[0]
+    shape, dtype = open_shape(source.shape), getattr(source.dtype, "name", source.dtype)
+
+    @tf.function(input_signature=[tf.TensorSpec(shape, dtype)], autograph=False)  # type: ignore[untyped-decorator]
+    def scores(batch: Any) -> Any:
+        return tf.nest.flatten(model(batch, training=False))[names.index(output)]
+
+    def run(batch: Array) -> object:
+        return scores(batch).numpy()
+
+    last = next((layer for layer in model.layers if layer.name == output), None)
+    activation = getattr(getattr(last, "activation", None), "__name__", None)
+    kind: Any = {"linear": "logits", "sigmoid": "probabilities"}.get(activation or "")
+    info = ModelInfo(shape, dtype, output=output, scale=_settled_scale(model), scores=kind)
+    return Runtime(info, run)
+
+
+def _read_zip(path: str) -> tuple[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        version = json.loads(archive.read("metadata.json"))["keras_version"]
+        return version, json.loads(archive.read("config.json"))
+
+
+def _read_h5(path: str) -> tuple[str, Any]:
+    with h5py.File(path, "r") as file:
+        if "model_config" not in file.attrs:
+            raise CrackQAError(
+                "It holds only weights. Save the whole model with model.save(), not save_weights()."
+            )
+        version = np.array(file.attrs.get("keras_version", "2")).astype(str).item()
+        return version, json.loads(file.attrs["model_config"])
+
+
+def _python_code(config: Any) -> Iterator[str]:
+    """What in the config would run code from the file, or import a module that it names."""
+    if isinstance(config, dict):
+        kind, module = config.get("class_name"), config.get("module")
+        if isinstance(kind, str) and kind in _CODE_LAYERS:
+            yield f"a {kind.strip('_').capitalize()} layer"
+        elif isinstance(module, str) and module.partition(".")[0] not in _KERAS_PACKAGES | {
+            "builtins"
+        }:
+            yield f"an import of {module}"
+        # What training needs is never loaded.
+        config = [value for key, value in config.items() if key != "compile_config"]
+    if isinstance(config, list):
+        for item in config:
+            yield from _python_code(item)
+
+
+def _layers(model: Any) -> Iterator[Any]:
+    for layer in model.layers:
+        yield from _layers(layer) if hasattr(layer, "layers") else [layer]
+
+
+def _settled_scale(model: Any) -> str | None:
+    """A leading Rescaling layer that divides by about 255 or 127.5 expects plain pixels."""
+    layers = (layer for layer in _layers(model) if not type(layer).__name__.startswith(_AUGMENTING))
+    first: Any = next(layers, None)
+    if type(first).__name__ != "Rescaling":
+        return None
+    if np.max(np.abs(first.scale)) < 0.02:
+        return "0..255"
+    return "0..1" if np.all(np.equal(first.scale, 2) & np.equal(first.offset, -1)) else None

@@ -1,0 +1,60 @@
+"""An ONNX model, on ONNX Runtime."""
+
+from pathlib import Path
+
+import numpy as np
+
+from crackqa.errors import CrackQAError, import_extra
+from crackqa.metrics.definitions import Array
+from crackqa.models.base import ModelFiles, ModelInfo, Runtime, choose, choose_scores, open_shape
+from crackqa.settings import Graph
+from crackqa.text import toml_value
+
+_DTYPES = {"float": "float32", "double": "float64"}
+
+
+def _dtype(declared: str) -> str:
+    name = declared.removeprefix("tensor(").removesuffix(")")
+    return _DTYPES.get(name, name)
+
+
+def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
+    runtime = import_extra("onnxruntime", "onnx", "An ONNX model")
+    options = runtime.SessionOptions()
+    options.log_severity_level = 4
+    options.add_session_config_entry(
+        "session.intra_op.allow_spinning", "0"
+    )  # decoding needs the cores
+    session = runtime.InferenceSession(files.path, options, providers=["CPUExecutionProvider"])
+    inputs = {tensor.name: tensor for tensor in session.get_inputs()}
+    images = [name for name, tensor in inputs.items() if len(tensor.shape) >= 2]
+    source = inputs.pop(choose("input", settings.input, list(inputs), images))
+    if unfed := [name for name in inputs if name not in settings.feeds]:
+        raise CrackQAError(
+            f"It also takes {unfed[0]}. Give its value at inference, for example:\n\n"
+            f"[graph.feeds]\n{toml_value(unfed[0])} = 1.0"
+        )
+    feeds = {
+        name: np.full(
+            [size or 1 for size in open_shape(tensor.shape)],
+            settings.feeds[name],
+            _dtype(tensor.type),
+        )
+        for name, tensor in inputs.items()
+    }
+    shapes = {
+        tensor.name: open_shape(tensor.shape) or None
+        for tensor in session.get_outputs()
+        if _dtype(tensor.type).startswith(("float", "uint8", "int8"))
+    }
+    output = choose_scores(settings.output, shapes, classes)
+    shape = open_shape(source.shape) or None
+    # Dynamic quantisation takes its range from the whole batch, so images would affect each other.
+    if shape and shape[0] is None and b"DynamicQuantize" in Path(files.path).read_bytes():
+        shape = (1, *shape[1:])
+
+    def run(batch: Array) -> object:
+        return session.run([output], {source.name: batch, **feeds})[0]
+
+    fed = {name: settings.feeds[name] for name in feeds}
+    return Runtime(ModelInfo(shape, _dtype(source.type), source.name, output, fed), run)

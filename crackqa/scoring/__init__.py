@@ -1,0 +1,1 @@
+"""Model x data -> predictions: streamed, cached, and on a cluster."""

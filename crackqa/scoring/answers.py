@@ -1,0 +1,97 @@
+"""Everything that one model, or one predictions.csv, says about the validation set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackqa.data.changes import Change
+from crackqa.data.dataset import Dataset
+from crackqa.errors import CrackQAError
+from crackqa.metrics.definitions import Array
+from crackqa.models.model import Model
+from crackqa.scoring.predictions import Predictions, class_scores, kind_of
+from crackqa.scoring.predictions_csv import read_predictions
+from crackqa.scoring.progress import progress
+from crackqa.scoring.reader import View
+from crackqa.scoring.repeat import Repetition, repeat
+from crackqa.scoring.scorer import Scorer, Workshop
+from crackqa.scoring.stream import gather, refuse_unreadable
+from crackqa.settings import Preprocess
+from crackqa.text import counted, listing
+
+
+@dataclass(frozen=True)
+class Answers:
+    model: Model
+    predictions: Predictions
+    facts: Array
+    scorer: Scorer | None = None
+    """None for a predictions.csv, as is `repetition`."""
+    repetition: Repetition | None = None
+    lone_output: bool = False
+
+    def predict_sample(self, indices: Array, views: Sequence[View]) -> list[Array]:
+        """The classes predicted for some of the images under each view; -1 where scores are NaN."""
+        assert self.scorer is not None
+        files = [self.predictions.data.file(index) for index in indices]
+        return [
+            np.where(
+                np.isfinite(raw).all(axis=1),
+                class_scores(raw, self.predictions.kind).argmax(axis=1),
+                -1,
+            )
+            for raw in self.scorer.score_sample(files, views)
+        ]
+
+    def save(self) -> None:
+        if self.scorer and self.repetition and not self.repetition.unstable:
+            self.scorer.save()
+
+
+def collect_answers(
+    model: Model,
+    preprocess: Preprocess,
+    data: Dataset,
+    workshop: Workshop,
+    changes: Sequence[Change] = (),
+) -> Answers:
+    files = [data.file(index) for index in range(len(data))]
+    if model.is_predictions:
+        with progress(workshop.terminal, "reading", len(files)) as advance:
+            read = gather(workshop.survey(files, preprocess.exif), files, advance)
+        refuse_unreadable(read.problems, files)
+        return Answers(
+            model,
+            read_predictions(model.files.path, data, read.hashes, model.graph.scores),
+            read.facts,
+        )
+    scorer = Scorer(model, preprocess, workshop)
+    views = [scorer.plain, *(View(scorer.feed.pipeline, change) for change in changes)]
+    scored = scorer.score_all(files, views)
+    for view, raw in zip(views, scored.scores, strict=True):
+        _refuse_nan(raw, view, model, data)
+    kind = kind_of(scored.scores[0], model.graph.scores, scorer.info.scores)
+    scores, *changed = (class_scores(raw, kind) for raw in scored.scores)
+    predictions = Predictions(
+        data,
+        scored.hashes,
+        scores.argmax(axis=1),
+        scores,
+        kind,
+        {change.name: rows.argmax(axis=1) for change, rows in zip(changes, changed, strict=True)},
+    )
+    lone = scored.scores[0].shape[1] == 1
+    answers = Answers(model, predictions, scored.facts, scorer, repeat(scorer, predictions), lone)
+    answers.save()
+    return answers
+
+
+def _refuse_nan(raw: Array, view: View, model: Model, data: Dataset) -> None:
+    if len(bad := np.flatnonzero(~np.isfinite(raw).all(axis=1))):
+        under = f" under {view.change.name}" if view.change else ""
+        raise CrackQAError(
+            f"The model {model.path} gave NaN or infinite scores for {counted(len(bad), 'image')}"
+            f"{under}: {listing(data.paths[index] for index in bad)}. Check that training did not "
+            "diverge, and that `scale` under [preprocess] is the one it was trained with."
+        )

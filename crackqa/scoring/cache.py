@@ -1,0 +1,144 @@
+"""Bytes stored by content, in SQLite. Any trouble is a miss, so it cannot change a result."""
+
+import hashlib
+import os
+import platform
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import xxhash
+
+from crackqa.models.tensorflow_core import ENVIRONMENT
+from crackqa.scoring.versions import library_versions, scoring_code_sha256
+from crackqa.settings import Settings
+
+_KEYS_AT_ONCE = 500
+_PAGE = 8192
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS entry (key BLOB PRIMARY KEY, used INTEGER, checksum BLOB, value BLOB);
+"""
+
+
+class Store:
+    """One bounded file. Entries are found by a topic (what was computed, how) and a content hash."""
+
+    def __init__(self, file: Path | None, limit: int = 0, salt: str = "") -> None:
+        self._file, self._limit, self._salt = file, limit, salt
+        self._started = time.time_ns()
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._writable = True
+
+    @property
+    def enabled(self) -> bool:
+        return self._file is not None
+
+    def get(self, topic: object, hashes: Sequence[str]) -> dict[str, bytes]:
+        found: dict[str, bytes] = {}
+        if not self.enabled:
+            return found
+        prefix = self._prefix(topic)
+        wanted = {prefix + bytes.fromhex(digest): digest for digest in hashes}
+        keys = list(wanted)
+        with suppress(sqlite3.Error, OSError), self._database() as database:
+            for start in range(0, len(keys), _KEYS_AT_ONCE):
+                some = keys[start : start + _KEYS_AT_ONCE]
+                among = f"key IN ({','.join('?' * len(some))})"
+                query = f"SELECT key, checksum, value FROM entry WHERE {among}"
+                for key, checksum, value in database.execute(query, some).fetchall():
+                    if key in wanted and type(value) is bytes and checksum == _checksum(key, value):
+                        found[wanted[key]] = value
+                if found and self._writable:
+                    database.execute(
+                        f"UPDATE entry SET used = ? WHERE {among}", [self._started, *some]
+                    )
+        return found
+
+    def put(self, topic: object, entries: Mapping[str, bytes]) -> None:
+        if not (self.enabled and entries and self._writable):
+            return
+        prefix = self._prefix(topic)
+        keyed = ((prefix + bytes.fromhex(digest), value) for digest, value in entries.items())
+        rows = [(key, self._started, _checksum(key, value), value) for key, value in keyed]
+        with suppress(sqlite3.Error, OSError), self._database() as database:
+            if self._make_room(database, sum(len(row[3]) + 200 for row in rows)):
+                database.executemany("INSERT OR REPLACE INTO entry VALUES (?, ?, ?, ?)", rows)
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+        self._connection = None
+
+    def _prefix(self, topic: object) -> bytes:
+        return hashlib.sha256(ascii((self._salt, topic)).encode()).digest()[:16]
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            file = self._file
+            if file is None:
+                raise OSError("the cache was given up")
+            try:
+                if self._connection is None:
+                    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    self._connection = sqlite3.connect(file, timeout=2, check_same_thread=False)
+                    # A kill is covered by the journal, and a power cut by the checksums.
+                    self._connection.executescript(
+                        f"PRAGMA page_size = {_PAGE}; PRAGMA auto_vacuum = FULL; "
+                        f"PRAGMA synchronous = OFF; {_SCHEMA}"
+                    )
+                with self._connection:
+                    yield self._connection
+            except sqlite3.OperationalError:  # locked, read-only or full
+                self._file = self._file if self._writable else None
+                self._writable = False
+                raise
+            except sqlite3.DatabaseError:  # damaged: start afresh
+                self.close()
+                file.unlink(missing_ok=True)
+                raise
+            except OSError:
+                self._file = None
+                raise
+
+    def _make_room(self, database: sqlite3.Connection, needed: int) -> bool:
+        """Drop the least recently used entries, but never this run's: that would only churn."""
+        size = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
+        while database.execute(size).fetchone()[0] * _PAGE + needed > self._limit:
+            dropped = database.execute(
+                "DELETE FROM entry WHERE rowid IN (SELECT rowid FROM entry WHERE used != ? "
+                "ORDER BY used LIMIT 1 + (SELECT count(*) FROM entry) / 4)",
+                [self._started],
+            )
+            if not dropped.rowcount:
+                self._writable = False
+                return False
+        return True
+
+
+def _checksum(key: bytes, value: bytes) -> bytes:
+    return xxhash.xxh3_128_digest(value, seed=xxhash.xxh3_64_intdigest(key))
+
+
+class Cache:
+    """Pixels are kept apart, so that they never crowd out the much smaller results."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.results = self.pixels = Store(None)
+        if settings is not None and settings.cache:
+            import platformdirs
+
+            folder = Path(os.environ.get("CRACKQA_CACHE") or platformdirs.user_cache_dir("crackqa"))
+            switches = [os.environ.get(name, value) for name, value in ENVIRONMENT.items()][1:]
+            salt = repr((library_versions(), scoring_code_sha256(), platform.machine(), switches))
+            quarter = settings.cache_mb * 10**6 // 4
+            self.results = Store(folder / "results.sqlite", quarter, salt)
+            self.pixels = Store(folder / "pixels.sqlite", 3 * quarter, salt)
+
+    def close(self) -> None:
+        self.results.close()
+        self.pixels.close()

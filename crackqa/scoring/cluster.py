@@ -1,0 +1,101 @@
+"""The same scoring, in shards on a Dask cluster whose workers see the same files."""
+
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from crackqa.errors import CrackQAError, explained, import_extra
+from crackqa.models.model import Model
+from crackqa.scoring.cache import Cache
+from crackqa.scoring.feed import Feed
+from crackqa.scoring.reader import Reader, View
+from crackqa.scoring.stream import Scored, gather, stream
+from crackqa.scoring.versions import library_versions, scoring_code_sha256
+
+_PATIENCE_SECONDS = 30
+_SHARDS_AHEAD = 1000
+_ONE_SHARD_AT_A_TIME = (
+    threading.Lock()
+)  # a shard fills the cores, and a model need not be thread-safe
+_restored: dict[str, Model] = {}
+
+
+def _software() -> dict[str, str]:
+    return {**library_versions(), "crackqa's code": scoring_code_sha256()[:12]}
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Model
+    feed: Feed
+    views: Sequence[View]
+    batch_size: int
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    software: dict[str, str] = field(default_factory=_software)
+
+
+def score_shard(job: Job, files: Sequence[str]) -> Scored:
+    """Runs on a worker, which keeps the model for the job's other shards."""
+    for name, version in _software().items():
+        if job.software.get(name, version) != version:
+            raise CrackQAError(
+                f"A cluster worker has {name} {version}, but this machine has "
+                f"{job.software[name]}. Install the same versions everywhere."
+            )
+    with _ONE_SHARD_AT_A_TIME:
+        if job.token not in _restored:
+            for token in list(_restored)[
+                :-1
+            ]:  # one more is kept, for a run that shares the cluster
+                del _restored[token]
+            _restored[job.token] = job.model
+        model = _restored[job.token]
+        reader = Reader(job.views, job.feed.pipeline.exif, Cache(), lambda *_: {}, with_facts=True)
+        parts = stream(
+            files, reader, lambda batch: model.predict(job.feed.arrange(batch)), job.batch_size
+        )
+        return gather(parts, files, lambda _: None)
+
+
+def on_cluster(address: str, job: Job, files: Sequence[str]) -> Iterator[Scored]:
+    distributed = import_extra("distributed", "cluster", "--cluster")
+    with (
+        explained(
+            f"Scoring on the cluster {address} failed",
+            "Check that the scheduler runs, and that its workers have crackqa and see the model "
+            "and the images under the same paths.",
+        ),
+        distributed.Client(address, timeout=10, set_as_default=False) as client,
+    ):
+        # Whole batches, so that every image meets the same neighbours as in a local run.
+        batches = max(
+            1, min(32, len(files) // job.batch_size // (8 * max(1, len(client.nthreads()))))
+        )
+        step = batches * job.batch_size
+        waiting: deque[Any] = deque()
+        for start in range(0, len(files), step):
+            # Bound and named, or Dask would walk and hash every argument.
+            shard = partial(score_shard, job, files[start : start + step])
+            waiting.append(client.submit(shard, key=f"crackqa-{job.token}-{start}"))
+            if len(waiting) > _SHARDS_AHEAD:
+                yield _result(waiting.popleft(), client)
+        while waiting:
+            yield _result(waiting.popleft(), client)
+
+
+def _result(future: Any, client: Any) -> Scored:
+    """Dask runs a lost worker's shard elsewhere, but would wait for ever with no worker left."""
+    last_seen = time.monotonic()
+    while time.monotonic() - last_seen < _PATIENCE_SECONDS:
+        try:
+            scored: Scored = future.result(timeout=2)
+            return scored
+        except TimeoutError:
+            if client.nthreads():
+                last_seen = time.monotonic()
+    raise TimeoutError(f"it has had no worker for {_PATIENCE_SECONDS} seconds")

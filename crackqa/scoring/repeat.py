@@ -1,0 +1,58 @@
+"""Score a sample again, in another order and batch size, and see whether the answers hold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crackqa.metrics.definitions import Array
+from crackqa.scoring.predictions import Predictions, class_scores, sample
+from crackqa.scoring.scorer import Scorer
+
+_SAMPLE = 24
+_CLOSE_CALLS = 8
+
+
+@dataclass(frozen=True)
+class Repetition:
+    images: int
+    unstable: list[str]
+    flipped: int
+    largest_shift: float
+
+
+def repeat(scorer: Scorer, first: Predictions) -> Repetition:
+    assert first.scores is not None
+    # Saturated probabilities hide a wobble, so the closest calls are scored again too.
+    top_two = np.partition(first.scores, -2, axis=1)[:, -2:]
+    closest = np.argsort(top_two[:, 1] - top_two[:, 0], kind="stable")[:_CLOSE_CALLS]
+    spread = sample(first, -(-_SAMPLE // len(first.data.classes)))
+    chosen = sorted(
+        {*closest.tolist(), *spread.tolist()}, key=lambda i: first.hashes[i], reverse=True
+    )
+    files = [first.data.file(index) for index in chosen]
+    batch_size = 3 if scorer.batch_size == 5 else 5
+    [raw] = scorer.score_sample(files, [replace(scorer.plain, again=True)], batch_size)
+    before, after = first.scores[chosen], class_scores(raw, first.kind)
+    shift = np.abs(after - before)
+    moved = ~(shift <= _rounding(before, first)).all(axis=1)
+    return Repetition(
+        images=len(chosen),
+        unstable=[first.paths[index] for index in np.array(chosen)[moved]],
+        flipped=int((after.argmax(axis=1) != before.argmax(axis=1))[moved].sum()),
+        largest_shift=float(np.nan_to_num(shift).max()),
+    )
+
+
+def _rounding(scores: Array, first: Predictions) -> Array:
+    """How far each score may move by rounding alone, even in half precision or 8 bits."""
+    assert first.scores is not None
+    if first.kind == "probabilities":
+        allowed = 1e-4 + 0.05 * np.minimum(scores, 1 - scores)
+    else:
+        allowed = np.full(scores.shape, 5e-3 * np.abs(scores).max())
+    levels = np.unique(first.scores[:2000])
+    if len(levels) > 1:
+        steps = np.diff(levels) / np.diff(levels).min()
+        if steps.sum() <= 256.5 and np.allclose(steps, np.rint(steps), atol=0.02):
+            allowed += min(2.01 * np.diff(levels).min(), 0.02 * np.ptp(levels))
+    return np.asarray(allowed)

@@ -1,0 +1,147 @@
+"""One model with its preprocessing, ready to score any files under any views."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from crackqa.errors import CrackQAError
+from crackqa.metrics.definitions import Array
+from crackqa.models.base import ModelInfo
+from crackqa.models.model import Model
+from crackqa.scoring.cache import Cache, Store
+from crackqa.scoring.cluster import Job, on_cluster
+from crackqa.scoring.feed import Feed, settle
+from crackqa.scoring.progress import progress
+from crackqa.scoring.reader import Reader, View
+from crackqa.scoring.stream import Scored, gather, refuse_unreadable, stream
+from crackqa.settings import Preprocess, Settings
+
+_BATCH = 32
+_PIXELS_A_BATCH = 800_000
+_BATCH_AT_OPEN_SIZE = 4
+
+
+@dataclass
+class Workshop:
+    """What all scoring in one run shares."""
+
+    settings: Settings
+    cache: Cache
+    terminal: str | None = None
+    reuse: Counter[str] = field(default_factory=Counter)
+
+    def survey(self, files: Sequence[str], exif: bool) -> Iterator[Scored]:
+        """Hashes and facts alone, in batches."""
+        return stream(files, Reader([], exif, self.cache, lambda *_: {}, True), None, _BATCH)
+
+
+class Scorer:
+    def __init__(self, model: Model, preprocess: Preprocess, workshop: Workshop) -> None:
+        self.model, self.preprocess, self.workshop = model, preprocess, workshop
+        # Code that the user supplies can change while the model's bytes stay the same.
+        is_sealed = model.sha256 is not None and not model.trusted
+        self._store = workshop.cache.results if is_sealed else Store(None)
+        self._topic = (model.sha256, model.format, model.graph, model.classes, preprocess.layout)
+        self._unsaved: list[tuple[View, list[str], Array]] = []
+
+    @cached_property
+    def info(self) -> ModelInfo:
+        """From the cache if it can be, so that a run with nothing new restores no model."""
+        topic, key = ("info", self._topic), self.model.sha256 or ""
+        if known := self._store.get(topic, [key]):
+            return msgspec.json.decode(known[key], type=ModelInfo)
+        self._store.put(topic, {key: msgspec.json.encode(self.model.info)})
+        return self.model.info
+
+    @cached_property
+    def feed(self) -> Feed:
+        return settle(
+            self.preprocess, self.info, size_may_stay_open=self.model.function is not None
+        )
+
+    @property
+    def plain(self) -> View:
+        return View(self.feed.pipeline)
+
+    @property
+    def batch_size(self) -> int:
+        pipeline = self.feed.pipeline
+        if pipeline.size is not None:
+            fitting = max(_BATCH_AT_OPEN_SIZE, _PIXELS_A_BATCH // int(np.prod(pipeline.size)))
+        else:
+            fitting = _BATCH // 2 if pipeline.function else _BATCH_AT_OPEN_SIZE
+        fixed = self.info.shape[0] if self.info.shape else None
+        size = self.workshop.settings.batch_size or min(_BATCH, fitting)
+        return size if fixed is None else max(1, size // fixed) * fixed
+
+    def score_all(self, files: Sequence[str], views: Sequence[View]) -> Scored:
+        """The main pass: with each picture's facts, and on the cluster if there is one."""
+        address = self.workshop.settings.cluster
+        if address is not None:
+            parts = on_cluster(address, Job(self.model, self.feed, views, self.batch_size), files)
+        else:
+            parts = stream(files, self._reader(views, True), self._predict, self.batch_size)
+        return self._gather(parts, files, views, "scoring")
+
+    def score_sample(
+        self, files: Sequence[str], views: Sequence[View], batch_size: int = 0
+    ) -> list[Array]:
+        parts = stream(
+            files, self._reader(views, False), self._predict, batch_size or self.batch_size
+        )
+        return self._gather(parts, files, views, "checking").scores
+
+    def save(self) -> None:
+        """Cache the new scores. Call it only once the model has proved repeatable."""
+        for view, hashes, scores in self._unsaved:
+            rows = {digest: row.tobytes() for digest, row in zip(hashes, scores, strict=True)}
+            self._store.put((self._topic, view), rows)
+        self._unsaved.clear()
+
+    def _reader(self, views: Sequence[View], with_facts: bool) -> Reader:
+        def known(view: View, hashes: Sequence[str]) -> dict[str, bytes]:
+            return self._store.get((self._topic, view), hashes) if view.cacheable else {}
+
+        return Reader(views, self.feed.pipeline.exif, self.workshop.cache, known, with_facts)
+
+    def _predict(self, batch: Array) -> Array:
+        scores = self.model.predict(self.feed.arrange(batch))
+        check_outputs(scores.shape[1], self.model)
+        return scores
+
+    def _gather(
+        self, parts: Iterator[Scored], files: Sequence[str], views: Sequence[View], what: str
+    ) -> Scored:
+        with progress(self.workshop.terminal, what, len(files)) as advance:
+            scored = gather(parts, files, advance)
+        refuse_unreadable(scored.problems, files)
+        reuse = self.workshop.reuse
+        reuse["pictures_reused"] += scored.pictures_reused
+        for view, scores, fresh in zip(views, scored.scores, scored.fresh, strict=True):
+            check_outputs(scores.shape[1], self.model)
+            reuse["scores_computed"] += int(fresh.sum())
+            reuse["scores_reused"] += int((~fresh).sum())
+            if view.cacheable and self._store.enabled:
+                self._unsaved.append(
+                    (view, [scored.hashes[i] for i in np.flatnonzero(fresh)], scores[fresh])
+                )
+        return scored
+
+
+def check_outputs(outputs: int, model: Model) -> None:
+    classes = model.classes
+    if max(outputs, 2) == classes:
+        return
+    if outputs < classes:
+        remedy = "Remove the folders or labels that it was not trained on"
+    else:
+        remedy = "Add the missing classes' images, or list every class in `classes` and the missing ones in `untested`"
+    raise CrackQAError(
+        f"The data has {classes} classes, but the model {model.path} gives {outputs} "
+        f"output{'s' * (outputs != 1)} for each image. {remedy}. If those are not its class scores, "
+        "name them with `output` under [graph]."
+    )

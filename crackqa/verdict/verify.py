@@ -1,0 +1,148 @@
+"""At deploy time: was this very model accepted, by an exam no easier than the one required?"""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from crackqa.checks import robustness
+from crackqa.checks.base import Scope
+from crackqa.checks.plan import required_gates
+from crackqa.data.classes import no_crack_class, resolve_classes
+from crackqa.errors import CrackQAError, explained
+from crackqa.models.locate import locate, model_sha256
+from crackqa.scoring.feed import settle
+from crackqa.settings import Settings
+from crackqa.settings.schema import DEFAULT_MIN_IMAGES
+from crackqa.text import listing, plain_percent
+from crackqa.verdict.record import FORMAT, Record, as_builtins
+
+
+def read_record(file: Path) -> Record:
+    with explained(f"Cannot read the verdict {file}", "Name the verdict.json that a run wrote."):
+        document = json.loads(file.read_text(encoding="utf-8-sig"))
+        if document["format"] != FORMAT:
+            raise CrackQAError(
+                f"{file} has format {document['format']}, and this crackqa reads format {FORMAT}. "
+                "Upgrade crackqa."
+            )
+        return msgspec.convert(document, Record)
+
+
+def objections(record: Record, model: str, settings: Settings | None) -> list[str]:
+    """Empty if the model may be deployed."""
+    found = list(_about_the_run(record))
+    sha256 = model_sha256(locate(os.path.abspath(model)))
+    if record.model.sha256 and sha256 != record.model.sha256:
+        found.append(
+            f"{model} is not the model that was judged: its sha256 is {sha256[:16]}…, and that of "
+            f"{record.model.path} was {record.model.sha256[:16]}…."
+        )
+    if settings is not None and not found:
+        try:
+            found += _about_the_exam(record, settings)
+        except CrackQAError as error:
+            found.append(f"The settings do not fit the run: {error}")
+    return found
+
+
+def _about_the_run(record: Record) -> Iterator[str]:
+    unmet = [gate.id for gate in record.failed] + record.missing
+    if record.verdict != "accepted" or unmet or not record.gates:
+        detail = f" ({listing(unmet)})" if unmet else ""
+        yield f"The verdict is {record.verdict}{detail}; only a complete, accepted run counts."
+    if record.demo:
+        yield "The run was a demo on generated images."
+    if record.metrics and not (record.model.examined and record.model.sha256):
+        yield f"The run judged a {record.model.format}, so it vouches for no model file."
+
+
+def _about_the_exam(record: Record, wanted: Settings) -> Iterator[str]:
+    ran = record.settings
+    folders = [folder for folder in record.folders if folder]
+    classes = resolve_classes(folders, _with_order_of_manifest(wanted, record), "The run's data")
+    same_names = [classes.find(name) for name in record.classes] == list(range(len(classes)))
+    if not same_names or [folder for folder in classes.folders if folder in folders] != folders:
+        yield f"The run's classes were {listing(record.classes)}, not {listing(classes.names)}."
+        return
+    if spared := [
+        name
+        for i, name in enumerate(record.classes)
+        if name in record.untested and i in classes.tested
+    ]:
+        yield f"The run left {listing(spared)} untested."
+    if wanted.data_sha256 and wanted.data_sha256.lower() != record.data.sha256:
+        yield f"The run's data has sha256 {record.data.sha256}, not the pinned data_sha256."
+    values: dict[str, list[str]] = {column: [] for column in wanted.slice_columns}
+    for one in record.slices:
+        values.setdefault(one.column, []).append(one.value)
+    yield from (
+        f"The run had no slices by {column}." for column, seen in values.items() if not seen
+    )
+    # Gate ids hold the names in the run's language.
+    scope = Scope(
+        wanted, msgspec.structs.replace(classes, names=record.classes), values, has_model=True
+    )
+    yield from _about_the_gates(record, scope)
+    yield from _about_the_model(record, wanted)
+    if (ran.get("confidence") or 0) < (wanted.confidence or 0):
+        yield f"The run's confidence was {ran.get('confidence') or 'not set'}, not {wanted.confidence}."
+    if ran.get("min_images", DEFAULT_MIN_IMAGES) < wanted.min_images:
+        yield f"The run's min_images was {ran['min_images']}, not {wanted.min_images}."
+    if ran.get("group") != wanted.group and (wanted.group or wanted.baseline.model):
+        yield f"The run's group was {ran.get('group') or 'not set'}, not {wanted.group or 'unset'}."
+    if unrun := sorted(set(wanted.require) - set(ran.get("require", ()))):
+        yield f"The run did not require the test {listing(unrun)}."
+    if any(gate.id.startswith("crack_") for gate in record.gates):
+        theirs = no_crack_class(scope.classes, Settings(no_crack=ran.get("no_crack")))
+        if theirs != no_crack_class(scope.classes, wanted):
+            yield "The run took another class for `no_crack`."
+
+
+def _with_order_of_manifest(wanted: Settings, record: Record) -> Settings:
+    """If neither side sets `classes`, the order came from the data, as it would again."""
+    if wanted.classes is None and record.settings.get("classes") is None:
+        return msgspec.structs.replace(wanted, classes=record.classes)
+    return wanted
+
+
+def _about_the_gates(record: Record, scope: Scope) -> Iterator[str]:
+    passed = {gate.id: gate for gate in record.gates if gate.passed}
+    required = required_gates(scope)
+    if absent := [gate.id for gate in required if gate.id not in passed]:
+        yield f"The run did not include {listing(absent)}."
+    for gate in required:
+        used = passed[gate.id].threshold if gate.id in passed else None
+        if used is not None and gate.is_easier(used, than=gate.threshold):
+            yield f"The run held {gate.id} to {plain_percent(used)}, not {plain_percent(gate.threshold)}."
+    results = {result.name: result for result in record.robustness}
+    for test in robustness.plan(scope):
+        for key, value in robustness.described(test, scope.classes).items():
+            if test.label in results and (used := getattr(results[test.label], key)) != value:
+                yield f"The run's {test.id} had {key} {used}, not {value}."
+
+
+def _about_the_model(record: Record, wanted: Settings) -> Iterator[str]:
+    assert record.model.info is not None
+    feed = settle(wanted.preprocess, record.model.info)
+    ours = {**record.model.preprocess, "layout": record.model.layout}
+    theirs = {**feed.pipeline.described(), "layout": feed.layout}
+    for key in sorted({*ours, *theirs}):
+        if ours.get(key) != theirs.get(key):
+            yield f"The run's preprocessing had {key} = {ours.get(key)}, not {theirs.get(key)}."
+    found = {"input": record.model.info.input, "output": record.model.info.output}
+    for key, value in as_builtins(wanted.graph).items():
+        used = record.settings["graph"].get(key)
+        if value != used and not (value and value == found.get(key)):
+            yield f"The run's [graph] {key} was {used or 'not set'}, not {value or 'unset'}."
+    baseline = wanted.baseline.model
+    # Where the baseline's files are not at hand, its gates having run must do.
+    at_hand = record.baseline and isinstance(baseline, str) and os.path.exists(baseline)
+    if (
+        at_hand
+        and record.baseline
+        and model_sha256(locate(baseline)) != record.baseline.model.sha256
+    ):
+        yield f"The run's baseline was another than {baseline}."
