@@ -1,8 +1,10 @@
 """The one error that users see, and the ways that other failures become it."""
 
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from crackqa.text import suggestion
@@ -16,6 +18,19 @@ def brief(error: BaseException) -> str:
     """A foreign error on one line."""
     words = " ".join(str(getattr(error, "message", error)).split())
     return f"{type(error).__name__}: {words[:400]}"
+
+
+def describe(error: Exception) -> str:
+    """Any failure as one message, with no traceback."""
+    if isinstance(error, CrackQAError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error}. Check the path, its permissions and the free space."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"crackqa failed unexpectedly at {Path(place.filename).name}:{place.lineno} ({brief(error)}). "
+        "Please report this, with the settings and the model's format."
+    )
 
 
 @contextmanager

@@ -61,8 +61,8 @@ def read_bytes(file: str) -> bytes:
     return content
 
 
-def decode(content: bytes, *, exif: bool = True, at_least: int = 0) -> Array:
-    """(height, width, 3) uint8. With `at_least`, a JPEG may shrink while its sides stay that long."""
+def decode(content: bytes, *, exif: bool = True) -> Array:
+    """(height, width, 3) uint8."""
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
@@ -71,7 +71,7 @@ def decode(content: bytes, *, exif: bool = True, at_least: int = 0) -> Array:
             image.getexif().pop(ExifTags.Base.Orientation, None)  # or Pillow applies it on loading
         turned = exif and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
         if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
-            pixels = _quick_jpeg(content, at_least)
+            pixels = _quick_jpeg(content)
             if pixels is not None and not turned:
                 return pixels
         return _rgb(ImageOps.exif_transpose(image) if turned else image)
@@ -87,10 +87,10 @@ def decode(content: bytes, *, exif: bool = True, at_least: int = 0) -> Array:
         raise UnreadableImage(f"is truncated or damaged ({error}); copy it again") from None
 
 
-def _quick_jpeg(content: bytes, at_least: int) -> Array | None:
+def _quick_jpeg(content: bytes) -> Array | None:
     """Pillow's pixels in half the time. None for an oddity that Pillow should judge."""
     try:
-        pixels: Array = simplejpeg.decode_jpeg(content, min_height=at_least, min_width=at_least)
+        pixels: Array = simplejpeg.decode_jpeg(content)
     except ValueError as error:
         # Pillow would fill the missing part with grey.
         if "premature end" in str(error).lower():

@@ -1,21 +1,11 @@
 """A progress bar, for a terminal only and only once the work has proved long."""
 
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 _QUIET_SECONDS = 1.0
-
-
-def terminal_name() -> str | None:
-    """The terminal's device: through it a bar gets past pytest's capture, and out of a worker."""
-    with suppress(OSError, ValueError, AttributeError):
-        if sys.stdout.isatty():
-            return "CON" if os.name == "nt" else os.ttyname(sys.stdout.fileno())
-    return None
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -40,14 +40,14 @@ def cores() -> int:
     return min(8, len(usable) if usable else os.cpu_count() or 1)
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """`map` on threads, never more than a few results ahead of the consumer."""
     threads = cores()
     # The threads already fill the cores; the linear algebra library's own would only fight them.
     with ThreadpoolController().limit(limits=1, user_api="blas"):
         pool = ThreadPoolExecutor(threads, "crackqa")
         try:
-            waiting = deque()  # type: ignore[var-annotated]
+            waiting: deque[Future[Result]] = deque()
             for item in items:
                 waiting.append(pool.submit(work, item))
                 if len(waiting) > threads + 1:

@@ -55,6 +55,7 @@ class Record(Struct, frozen=True, kw_only=True):
     git_commit: str | None = None
     ci_job_url: str | None = None
     command: str | None = None
+    config: str | None = None
     versions: dict[str, str] = {}
 
     @property

@@ -1,0 +1,101 @@
+"""The `crackqa` command. Each subcommand imports only what it needs."""
+
+import argparse
+import atexit
+import gc
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from crackqa import __version__
+from crackqa.errors import describe
+from crackqa.options import OPTIONS, Request
+from crackqa.text import printable
+
+_ERROR = 4
+_COMMANDS = {
+    "run": ("judge a model and write the reports", [option.name for option in OPTIONS]),
+    "demo": ("run the gate on the built-in demo", ["reports", "no-cache", "partial"]),
+    "init": ("write crackqa.toml and a test file, overwriting nothing", []),
+    "doctor": (
+        "show what a model and a set hold, and look for wiring faults",
+        ["model", "data", "config", "no-cache"],
+    ),
+    "verify": ("exit 0 only if a verdict accepted this very model", ["config"]),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(_ERROR, f"{self.format_usage()}{self.prog}: error: {message}\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="crackqa", description="A release gate for pavement-crack image classifiers."
+    )
+    parser.add_argument("--version", action="version", version=f"crackqa {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (purpose, option_names) in _COMMANDS.items():
+        epilog = "Arguments after -- go to pytest. Exit codes: 0 accepted, 1 rejected or incomplete, 4 error."
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            epilog=epilog if name in ("run", "demo") else None,
+        )
+        for option in (option for option in OPTIONS if option.name in option_names):
+            if option.name in ("model", "data"):
+                command.add_argument(option.name, nargs="?", **option.arguments())
+            else:
+                command.add_argument(f"--{option.name}", **option.arguments())
+        if name == "verify":
+            command.add_argument("verdict", metavar="VERDICT", help="a run's verdict.json")
+            command.add_argument("file", metavar="MODEL", help="the model about to be deployed")
+    return parser
+
+
+def _parse(words: list[str]) -> dict[str, str]:
+    parser = _parser()
+    parsed, extra = parser.parse_known_args(words)
+    given = {key: value for key, value in vars(parsed).items() if value is not None}
+    # Before Python 3.12, argparse misses optional positionals that come after an option.
+    for key in ("model", "data"):
+        if hasattr(parsed, key) and key not in given and extra and not extra[0].startswith("-"):
+            given[key] = extra.pop(0)
+    if extra:
+        parser.error(f"unrecognized arguments: {shlex.join(extra)} (pytest's go after --)")
+    return given
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        atexit.register(gc.freeze)  # spares the last collection a walk through all of TensorFlow
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin
+    split = words.index("--") if "--" in words else len(words)
+    options = _parse(words[:split])
+    command, request = options.pop("command"), Request(options, Path.cwd())
+    try:
+        if command in ("run", "demo"):
+            from crackqa.cli.run import run
+
+            return run(
+                request, words[split + 1 :], shlex.join(["crackqa", *words]), demo=command == "demo"
+            )
+        if command == "init":
+            from crackqa.cli.init import init
+
+            return init(request.cwd)
+        if command == "doctor":
+            from crackqa.cli.doctor import doctor
+
+            return doctor(request)
+        from crackqa.cli.verify import verify
+
+        return verify(request)
+    except Exception as error:
+        print(f"crackqa: {printable(describe(error))}", file=sys.stderr)
+        return _ERROR

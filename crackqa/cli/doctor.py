@@ -1,0 +1,98 @@
+"""`crackqa doctor`: what crackqa sees in a model and a set, and whether the wiring looks right."""
+
+import dataclasses
+from collections import Counter
+
+import numpy as np
+
+from crackqa.checks import repeatable, wiring
+from crackqa.checks.plan import required_gates, scope_of
+from crackqa.data.dataset import Dataset, list_dataset
+from crackqa.evaluation import open_model, workshop_for
+from crackqa.options import Request
+from crackqa.report.terminal import table
+from crackqa.scoring.answers import Answers, collect_answers
+from crackqa.scoring.scorer import Scorer
+from crackqa.terminal import terminal_name
+from crackqa.text import counted, listing, printable, toml_value
+
+_A_CLASS = 100
+_MOST_TRIALS = 10
+
+
+def _say(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n", flush=True)
+
+
+def doctor(request: Request) -> int:
+    settings = request.settings()
+    _say(f"Settings: {request.config() or 'none found'}")
+    data = list_dataset(settings)
+    _show_data(data)
+    required_gates(scope_of(settings, data))
+    model = open_model(settings.model, settings, data)
+    _say("", f"Model: {model.path} ({model.format})")
+    with workshop_for(settings, terminal_name()) as workshop:
+        if not model.is_predictions:
+            _show_model(Scorer(model, settings.preprocess, workshop))
+            data = _thinned(data)
+        answers = collect_answers(model, settings.preprocess, data, workshop)
+        _show_trials(answers)
+        answers.save()
+    return 0
+
+
+def _show_data(data: Dataset) -> None:
+    sizes, classes = np.bincount(data.labels, minlength=len(data.classes)), data.classes
+    rows = [
+        (str(i), classes.names[i], classes.folders[i], f"{sizes[i]:,}") for i in range(len(classes))
+    ]
+    _say("", f"Data: {data.source} ({counted(len(data), 'image')})")
+    _say(
+        *(f"  {line}" for line in table([("Output", "Class", "Folder or label", "Images"), *rows]))
+    )
+    for reason in Counter(reason for _, reason in data.ignored):
+        _say(
+            f"  Ignored ({reason}): {listing(path for path, why in data.ignored if why == reason)}"
+        )
+
+
+def _show_model(scorer: Scorer) -> None:
+    info = scorer.info
+    _say(
+        f"  Input: {info.input or 'unnamed'}, shape {info.shape}, {info.dtype}",
+        f"  Output: {info.output}",
+    )
+    for name, fed in info.feeds.items():
+        _say(f"  Feeds {name} = {toml_value(fed)}")
+    for key, value in scorer.feed.pipeline.described().items():
+        _say(f"  {key} = {toml_value(value)}" + "  (assumed)" * (key in scorer.feed.assumed))
+
+
+def _thinned(data: Dataset) -> Dataset:
+    """Evenly spread images of each class, so that the answer is quick on any set."""
+    members = (np.flatnonzero(data.labels == label) for label in data.classes.tested)
+    kept = np.concatenate([some[:: -(-len(some) // _A_CLASS)] for some in members])
+    return dataclasses.replace(
+        data, paths=[data.paths[i] for i in kept], labels=data.labels[kept], columns={}
+    )
+
+
+def _show_trials(answers: Answers) -> None:
+    predictions, tried = answers.predictions, wiring.trials(answers)
+    classes = predictions.data.classes
+    _say("", f"Accuracy on {counted(len(predictions), 'image')}: {predictions.matrix.accuracy:.1%}")
+    if answers.repetition and answers.repetition.unstable:
+        _say(f"The model is {repeatable.fault(answers.repetition)}.")
+    best = sorted(tried[1:], key=lambda trial: -trial.merit)[:_MOST_TRIALS]
+    rows = [
+        (f"{t.accuracy:.0%}", ", ".join(t.assignments(classes).values()) or "as it is")
+        for t in [tried[0], *best]
+    ]
+    _say("On a sample, the best alternatives:", *(f"  {line}" for line in table(rows)), "")
+    if found := wiring.cure(tried, classes):
+        _say(found.message, "", found.toml or "")
+    else:
+        _say(
+            "No wiring fault found: no other class order, scale, channel order or resize does far better."
+        )

@@ -1,0 +1,64 @@
+"""`crackqa run` and `crackqa demo`: the suite under pytest, whatever pytest settings surround it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from crackqa.demo import DEMO_CONFIG
+from crackqa.options import OPTIONS, Request
+
+_SUITE = Path(__file__).parent.parent / "suite"
+_OWN_PLUGINS = ("crackqa.plugin", "pytest_html.plugin", "pytest_metadata.plugin")
+
+
+@dataclass(eq=False)
+class _Launch:
+    """A plugin that tells the verdict the real command, and notes whether the session began."""
+
+    crackqa_command: str
+    began: bool = False
+
+    def pytest_sessionstart(self) -> None:
+        self.began = True
+
+
+def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -> int:
+    options = {"reports": "reports", **request.options, **({"config": DEMO_CONFIG} if demo else {})}
+    arguments = [
+        *("-c", str(_SUITE / "pytest.ini"), f"--confcutdir={_SUITE}", "-q"),
+        *(
+            f"--crackqa-{option.name}" + (f"={options[option.key]}" if option.value else "")
+            for option in OPTIONS
+            if option.key in options
+        ),
+    ]
+    if pytest_args:  # they may name any installed plugin, and tests of the user's own
+        arguments += [
+            f"--rootdir={request.cwd}",
+            "--tb=short",
+            "-o",
+            "cache_dir=.pytest_cache",
+            str(_SUITE),
+            *pytest_args,
+        ]
+    else:
+        arguments += [
+            "--disable-plugin-autoload",
+            "--assert=plain",
+            "--tb=no",
+            "-rN",
+            "-p",
+            "no:cacheprovider",
+        ]
+        arguments += [word for plugin in _OWN_PLUGINS for word in ("-p", plugin)] + [str(_SUITE)]
+    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
+        os.environ.pop(name, None)
+    launch = _Launch(command)
+    status = int(pytest.main(arguments, [launch]))
+    if status and not launch.began:  # pytest refused its arguments: the last verdict is still stale
+        from crackqa.plugin.work import Work
+
+        Work(Request(options, request.cwd), None, None).clear_reports()
+    return status

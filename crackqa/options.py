@@ -1,0 +1,62 @@
+"""The options that `crackqa run` and pytest share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from crackqa.settings import Settings
+
+
+class Option(NamedTuple):
+    name: str
+    value: str | None
+    """What its value is called; None for a switch."""
+    help: str
+
+    @property
+    def key(self) -> str:
+        return self.name.replace("-", "_")
+
+    def arguments(self) -> dict[str, Any]:
+        kind = {"metavar": self.value} if self.value else {"action": "store_true"}
+        return {**kind, "default": None, "help": self.help}
+
+
+OPTIONS = (
+    Option("model", "MODEL", "the model to judge, or its predictions.csv"),
+    Option("data", "DATA", "the validation set: class folders, or a CSV manifest"),
+    Option("config", "FILE", "settings (default: the nearest crackqa.toml or [tool.crackqa])"),
+    Option("reports", "DIR", "where to write the outputs (default: reports/)"),
+    Option("baseline", "MODEL", "the model in service, or its predictions.csv"),
+    Option("train", "DATA", "the training images, to look for leaks"),
+    Option("no-cache", None, "neither read nor write the cache"),
+    Option("partial", None, "let an incomplete run exit 0, for debugging"),
+    Option("cluster", "ADDRESS", "score on this Dask scheduler"),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options that were given, and where."""
+
+    options: dict[str, Any]
+    cwd: Path
+
+    @property
+    def reports(self) -> Path:
+        return self.cwd / Path(self.options.get("reports") or "reports").expanduser()
+
+    def config(self) -> Path | None:
+        from crackqa.settings import find_config
+
+        named = self.options.get("config")
+        return find_config(self.cwd) if named is None else self.cwd / Path(named).expanduser()
+
+    def settings(self) -> "Settings":
+        from crackqa.settings import load_settings
+
+        keys = ("model", "data", "baseline", "train", "cluster")
+        overrides = {key: self.options.get(key) for key in keys}
+        overrides["cache"] = False if self.options.get("no_cache") else None
+        return load_settings(self.config(), overrides, self.cwd)

@@ -1,0 +1,51 @@
+"""The session fixtures. A test that takes one is a gate."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+from crackqa.plugin.lookout import LOOKOUT
+
+if TYPE_CHECKING:
+    from crackqa.checks.base import Gate
+    from crackqa.data.dataset import Dataset
+    from crackqa.evaluation import Evaluation
+    from crackqa.models.model import Model
+    from crackqa.scoring.predictions import Predictions
+
+
+@pytest.fixture(scope="session")
+def crackqa_data(pytestconfig: pytest.Config) -> Dataset:
+    """The validation set: `paths`, `labels` and `classes`."""
+    work = pytestconfig.stash[LOOKOUT].work
+    return work.or_fail(lambda: work.data)
+
+
+@pytest.fixture(scope="session")
+def crackqa_model(pytestconfig: pytest.Config) -> Model:
+    """The model, restored on first use: `predict(batch)` and `info`."""
+    work = pytestconfig.stash[LOOKOUT].work
+    return work.or_fail(work.open_model)
+
+
+@pytest.fixture(scope="session")
+def crackqa_evaluation(
+    pytestconfig: pytest.Config, crackqa_data: Dataset, crackqa_model: Model
+) -> Evaluation:
+    """Every gate, metric and finding."""
+    work = pytestconfig.stash[LOOKOUT].work
+    return work.or_fail(lambda: work.evaluate(crackqa_data, crackqa_model))
+
+
+@pytest.fixture(scope="session")
+def crackqa_predictions(crackqa_evaluation: Evaluation) -> Predictions:
+    """Each image's label, prediction and scores."""
+    return crackqa_evaluation.predictions
+
+
+@pytest.fixture
+def crackqa_gate(request: pytest.FixtureRequest, crackqa_evaluation: Evaluation) -> Gate:
+    """The gate that one of crackqa.suite's tests asserts."""
+    return crackqa_evaluation.gate(request.param.id)

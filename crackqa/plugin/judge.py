@@ -1,0 +1,141 @@
+"""The controller's side of a gate run: clear the last verdict, then reach and publish this one."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Generator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import pytest
+from msgspec.structs import replace
+
+from crackqa.errors import CrackQAError, describe
+from crackqa.evaluation import Evaluation, begin_record
+from crackqa.plugin.html_report import HtmlReport
+from crackqa.plugin.roll_call import RollCall
+from crackqa.report import folder, page, terminal
+from crackqa.report.painter import Painter
+from crackqa.verdict.record import EXIT_CODES, Record, decide
+
+if TYPE_CHECKING:
+    from crackqa.plugin.lookout import Lookout
+
+_CUT_SHORT = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+_NOTHING_FAILED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+class Judge:
+    def __init__(self, lookout: Lookout, session: pytest.Session) -> None:
+        self._lookout, self._work, self._config = lookout, lookout.work, session.config
+        self._folder = lookout.request.reports
+        self._roll = RollCall()
+        self._error: str | None = None
+        self._outputs: tuple[HtmlReport, Painter] | None = None
+        try:
+            self._work.clear_reports()
+            if not hasattr(self._config.option, "htmlpath"):
+                raise CrackQAError("The report needs the pytest-html plugin. Do not disable it.")
+            self._outputs = HtmlReport(session, self._folder / folder.PAGE), Painter(self._folder)
+        except (CrackQAError, OSError) as error:
+            self._work.error = describe(error)
+
+    def take(self, report: pytest.TestReport) -> None:
+        self._error = self._error or getattr(report, "crackqa_error", None)
+        self._roll.take(report)
+        if self._outputs is not None:
+            self._outputs[0].take(report)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        """Outermost, so that the summary comes after all of pytest's own."""
+        stored = self._work.result("evaluation")
+        evaluation = stored if isinstance(stored, Evaluation) else None
+        record = self._record(evaluation, cut_short=session.exitstatus in _CUT_SHORT)
+        record, written = self._publish(record, evaluation)
+        excused = record.verdict == "incomplete" and self._lookout.request.options.get("partial")
+        if EXIT_CODES[record.verdict] and not (excused and session.exitstatus in _NOTHING_FAILED):
+            session.exitstatus = EXIT_CODES[record.verdict]
+        elif excused:
+            session.exitstatus = pytest.ExitCode.OK
+        result = yield
+        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            reporter.write_sep("=", "crackqa")
+            for line, colour in terminal.summary(record, written):
+                reporter.write_line(line, **{colour: True} if colour else {})
+        return result
+
+    def pytest_unconfigure(self) -> None:
+        if self._outputs is not None:
+            self._outputs[1].close()
+        self._work.clean_up()
+
+    def _record(self, evaluation: Evaluation | None, *, cut_short: bool) -> Record:
+        work = self._work
+        required = work.attempt(lambda: work.required) or []
+        if evaluation is None and self._error is None:
+            work.attempt(work.open_model)  # an error outranks `incomplete`, even if no gate ran
+        error = work.error or self._error
+        known = vars(work).get("scope") if required else vars(work).get("settings")
+        record = (
+            begin_record(known, verdict="incomplete") if evaluation is None else evaluation.record
+        )
+        config = self._lookout.request.options.get("config")
+        record = replace(record, command=self._command(), config=config and os.path.abspath(config))
+        if error is not None:
+            return _as_error(record, error)
+        collected = work.result("collected") or []
+        gates = self._roll.suite_gates(required, record.gates, collected)
+        own, own_missing = self._roll.own_gates(work.settings.require, collected)
+        missing = [gate.id for gate in gates if gate.passed is None] + own_missing
+        unrun = [gate.id for gate in own if gate.passed is None and gate.id not in missing]
+        if cut_short and not missing:
+            missing = unrun
+        return replace(
+            record,
+            verdict=decide(gates + own, missing, None),
+            gates=gates + own,
+            missing=missing,
+            not_checked=record.not_checked + unrun,
+        )
+
+    def _publish(self, record: Record, evaluation: Evaluation | None) -> tuple[Record, str | None]:
+        """Returns the record, which is an error if it could not be written, and the page's path."""
+        if self._outputs is None:
+            return record, None
+        try:
+            self._write(record, evaluation if record.metrics else None, *self._outputs)
+        except Exception as error:
+            record = _as_error(
+                record, f"The reports could not be written to {self._folder}. {describe(error)}"
+            )
+            with suppress(Exception):
+                self._write(record, None, *self._outputs)
+        report = self._folder / folder.PAGE
+        return record, str(report) if report.is_file() else None
+
+    def _write(
+        self, record: Record, evaluation: Evaluation | None, html: HtmlReport, painter: Painter
+    ) -> None:
+        if evaluation is None:
+            body = page.page(record)
+        else:
+            painter.begin(record)
+            folder.write_table(self._folder, evaluation)
+            gallery = page.gallery_for(evaluation)
+            body = page.page(record, painter.finish, gallery)
+        title = f"crackqa{' demo' * record.demo}: {record.verdict}"
+        html.write(title, body, self._lookout.collection_errors)
+        folder.write_summaries(self._folder, record)
+
+    def _command(self) -> str:
+        launch = self._config.invocation_params
+        named = (getattr(plugin, "crackqa_command", None) for plugin in launch.plugins or ())
+        return next(filter(None, named), shlex.join(["pytest", *launch.args]))
+
+
+def _as_error(record: Record, error: str) -> Record:
+    return replace(
+        record, verdict="error", error=error, metrics=None, gates=[], missing=[], findings=[]
+    )

@@ -1,0 +1,143 @@
+"""What a gate run works out, each thing once: per process or, under xdist, once in all."""
+
+import pickle
+import shutil
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
+
+from crackqa.checks.base import Planned, Scope
+from crackqa.checks.plan import required_gates, scope_of
+from crackqa.data.dataset import Dataset, list_dataset
+from crackqa.errors import CrackQAError, describe
+from crackqa.evaluation import Evaluation, examine, open_model
+from crackqa.models.model import Model
+from crackqa.options import Request
+from crackqa.report.folder import clear, refuse_to_overwrite
+from crackqa.settings import Settings
+
+Result = TypeVar("Result")
+Collected = list[tuple[str, str | None, bool]]
+"""For each test: its node id, the suite's gate that it asserts, and whether it is a gate at all."""
+
+
+class Work:
+    def __init__(self, request: Request, shared: Path | None, terminal: str | None) -> None:
+        self.request, self.shared, self.terminal = request, shared, terminal
+        self.error: str | None = None
+        self.error_told = False
+        self._results: dict[str, Any] = {}
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.request.settings()
+
+    def check_inputs_are_safe(self) -> None:
+        options, inputs = self.request.options, []
+        inputs += [
+            str(self.request.cwd / options[key])
+            for key in ("model", "baseline", "data")
+            if key in options
+        ]
+        if settings := self.attempt(lambda: self.settings):
+            inputs += [settings.model, settings.baseline.model, settings.data, settings.train]
+        refuse_to_overwrite(self.request.reports, inputs)
+
+    def clear_reports(self) -> None:
+        self.check_inputs_are_safe()
+        # Settings that cannot be read may name the last predictions.csv as their baseline.
+        clear(self.request.reports, keep_predictions=self.error is not None)
+
+    @cached_property
+    def data(self) -> Dataset:
+        self.check_inputs_are_safe()
+        return list_dataset(self.settings)
+
+    @cached_property
+    def scope(self) -> Scope:
+        return scope_of(self.settings, self.data)
+
+    @cached_property
+    def required(self) -> list[Planned]:
+        return required_gates(self.scope)
+
+    def gates_of(self, test: str) -> list[tuple[str, str]]:
+        """Ids and labels. If the settings or the data are at fault, one test remains to say so."""
+        required = self.attempt(lambda: self.required)
+        if required is None:
+            return [("setup", "setup")] * (test == "recall")
+        return [(gate.id, gate.label) for gate in required if gate.test == test]
+
+    def open_model(self) -> Model:
+        return open_model(self.settings.model, self.settings, self.data)
+
+    def evaluate(self, data: Dataset, model: object) -> Evaluation:
+        """`model` may come from a user's own `crackqa_model` fixture."""
+
+        def score() -> Evaluation | str:
+            made = self.attempt(
+                lambda: examine(
+                    self.settings, data, open_model(model, self.settings, data), self.terminal
+                )
+            )
+            return str(self.error) if made is None else made
+
+        result: Evaluation | str = self._once("evaluation", score)
+        if isinstance(result, str):
+            raise CrackQAError(result)
+        return result
+
+    def note_collected(self, collected: Collected) -> None:
+        self._once("collected", lambda: collected)
+
+    def result(self, name: str) -> Any:
+        """What this process or a worker has worked out, if any has."""
+        if name not in self._results and self.shared and (self.shared / name).exists():
+            self._results[name] = pickle.loads((self.shared / name).read_bytes())
+        return self._results.get(name)
+
+    def attempt(self, step: Callable[[], Result]) -> Result | None:
+        """None if it fails, or if something already has. The first failure is kept in `error`."""
+        if self.error is not None:
+            return None
+        try:
+            return step()
+        except Exception as error:
+            self.error = describe(error)
+        return None
+
+    def or_fail(self, step: Callable[[], Result]) -> Result:
+        result = self.attempt(step)
+        if result is None:
+            pytest.fail(
+                "crackqa could not judge this run; the cause is in its summary.", pytrace=False
+            )
+        return result
+
+    def tell_error(self) -> str | None:
+        """The error, the first time that it is asked for."""
+        untold = None if self.error_told else self.error
+        self.error_told = self.error is not None
+        return untold
+
+    def clean_up(self) -> None:
+        if self.shared is not None:
+            shutil.rmtree(self.shared, ignore_errors=True)
+
+    def _once(self, name: str, make: Callable[[], Any]) -> Any:
+        if self.shared is None:
+            self._results[name] = make()
+            return self._results[name]
+        from filelock import FileLock
+
+        self.shared.mkdir(mode=0o700, exist_ok=True)  # private, so its pickles are this run's own
+        with FileLock(self.shared / f"{name}.lock"):
+            if self.result(name) is None:
+                self._results[name] = make()
+                draft = self.shared / f"{name}.part"
+                draft.write_bytes(pickle.dumps(self._results[name]))
+                draft.replace(self.shared / name)
+        return self._results[name]

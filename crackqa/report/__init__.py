@@ -1,0 +1,1 @@
+"""One record becomes charts, a page, Markdown, JUnit and the terminal's summary."""

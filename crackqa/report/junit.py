@@ -1,0 +1,37 @@
+"""junit.xml, written from the record so that an incomplete run or an error shows red too."""
+
+from xml.etree import ElementTree
+
+from crackqa.report import words
+from crackqa.text import printable
+from crackqa.verdict.record import Record
+
+
+def junit(record: Record) -> bytes:
+    cases: list[tuple[str, str | None, str]] = [
+        (gate.id, {True: None, False: "failure", None: "skipped"}[gate.passed], gate.message)
+        for gate in record.gates
+    ]
+    if record.error is not None:
+        cases.append(("verdict", "error", words.shortened(record.error, 200)))
+    elif record.verdict == "incomplete":
+        cases.append(("verdict", "failure", words.missing(record)))
+    outcomes = [outcome for _, outcome, _ in cases]
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root,
+        "testsuite",
+        name="crackqa demo" if record.demo else "crackqa",
+        timestamp=record.time,
+        tests=str(len(cases)),
+        failures=str(outcomes.count("failure")),
+        errors=str(outcomes.count("error")),
+        skipped=str(outcomes.count("skipped")),
+    )
+    for name, outcome, message in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname="crackqa", name=printable(name))
+        if outcome is not None:
+            ElementTree.SubElement(case, outcome, message=printable(message)).text = printable(
+                message
+            )
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

@@ -1,0 +1,68 @@
+"""summary.md, sized for a pull-request comment."""
+
+import html
+import re
+
+from crackqa.report import words
+from crackqa.text import counted, listing, printable
+from crackqa.verdict.record import Record
+
+_MOST_ROWS = 40
+_MARKUP = re.compile(r"[\\`*|~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]")
+_LINK_STARTS = re.compile(r"(?<=@)|(?<=:)(?=//)|(?<=www)(?=\.)|(?<=:)(?=[\w+-]+:)", re.I)
+
+
+def text(plain: str) -> str:
+    """Shows as it is: no markup, HTML, link, emoji or mention."""
+    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(" ".join(printable(plain).split()), quote=False))
+    return _LINK_STARTS.sub("\u2060", escaped)
+
+
+def _block(plain: str) -> str:
+    return f"<pre>{html.escape(printable(plain), quote=False)}</pre>"
+
+
+def summary(record: Record) -> str:
+    parts = [
+        f"## crackqa: {record.verdict}",
+        f"**{record.verdict.upper()}**: {text(words.reason(record))}.",
+    ]
+    if record.demo:
+        parts.append(words.DEMO)
+    if record.error is not None:
+        parts.append(_block(words.shortened(record.error, 30)))
+    if record.missing:
+        parts.append(text(words.missing(record)))
+    if record.failed:
+        parts.append(
+            "\n".join(
+                f"- Failed: {text(gate.message[:500])}" for gate in record.failed[:_MOST_ROWS]
+            )
+        )
+    for finding in record.findings[:10]:
+        if finding.kind not in ("leak", "never_predicted"):
+            parts += [
+                f"Finding: {text(finding.message)}",
+                *([_block(finding.toml)] if finding.toml else []),
+            ]
+    if record.metrics:
+        shown = words.most_telling(record.gates, _MOST_ROWS)
+        rows = [("Gate", "Value", "Needs", words.interval_heading(record), "Result"), ("---",) * 5]
+        rows += [words.row(gate) for gate in shown]
+        parts.append("\n".join(f"| {' | '.join(map(text, row))} |" for row in rows))
+        if len(shown) < len(record.gates):
+            parts.append(f"The other {len(record.gates) - len(shown):,} gates are in report.html.")
+    model, data = record.model, record.data
+    facts = [
+        words.crack_view(record),
+        words.comparison(record),
+        model.path
+        and f"Model: {model.path}" + (f" (sha256 {model.sha256[:12]})" if model.sha256 else ""),
+        data.path
+        and f"Data: {data.path}" + (f" ({counted(data.images, 'image')})" if data.images else ""),
+        f"Classes: {listing(words.mapping(record), 20)}" if record.classes else None,
+        f"Assumed: {words.assumed(record)}" if model.assumed else None,
+        f"Not checked: {words.not_checked(record)}" if record.metrics else None,
+    ]
+    parts.append("\n".join(f"- {text(fact)}" for fact in facts if fact))
+    return "\n\n".join(filter(None, parts)) + "\n"
