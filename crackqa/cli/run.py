@@ -1,13 +1,13 @@
 """`crackqa run` and `crackqa demo`: the suite under pytest, whatever pytest settings surround it."""
 
 import os
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from crackqa.demo import DEMO_CONFIG
 from crackqa.options import OPTIONS, Request
+from crackqa.report.painter import Painter
 
 _SUITE = Path(__file__).parent.parent / "suite"
 _OWN_PLUGINS = ("crackqa.plugin", "pytest_html.plugin", "pytest_metadata.plugin")
@@ -15,9 +15,10 @@ _OWN_PLUGINS = ("crackqa.plugin", "pytest_html.plugin", "pytest_metadata.plugin"
 
 @dataclass(eq=False)
 class _Launch:
-    """A plugin that tells the verdict the real command, and notes whether the session began."""
+    """A plugin that hands things over to ours, and notes whether the session began."""
 
     crackqa_command: str
+    crackqa_painter: Painter
     began: bool = False
 
     def pytest_sessionstart(self) -> None:
@@ -55,8 +56,11 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
         arguments += [word for plugin in _OWN_PLUGINS for word in ("-p", plugin)] + [str(_SUITE)]
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         os.environ.pop(name, None)
-    launch = _Launch(command)
-    status = int(pytest.main(arguments, [launch]))
+    with closing(Painter(request.reports)) as painter:
+        import pytest
+
+        launch = _Launch(command, painter)
+        status = int(pytest.main(arguments, [launch]))
     if status and not launch.began:  # pytest refused its arguments: the last verdict is still stale
         from crackqa.plugin.work import Work
 

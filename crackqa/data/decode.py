@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from crackqa.metrics.definitions import Array
 
@@ -24,6 +24,15 @@ _UNREADABLE_SUFFIXES = {
     *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"),
 }
 _HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -69,12 +78,13 @@ def decode(content: bytes, *, exif: bool = True) -> Array:
             raise Image.DecompressionBombError
         if image.format == "TIFF" and not exif:
             image.getexif().pop(ExifTags.Base.Orientation, None)  # or Pillow applies it on loading
-        turned = exif and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-        if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
-            pixels = _quick_jpeg(content)
-            if pixels is not None and not turned:
-                return pixels
-        return _rgb(ImageOps.exif_transpose(image) if turned else image)
+        is_jpeg = image.format in ("JPEG", "MPO")
+        pixels = _quick_jpeg(content) if is_jpeg and image.mode != "CMYK" else None
+        if pixels is None:
+            image.load()  # this turns a TIFF upright, and drops its tag
+            pixels = _rgb(image)
+        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1)) if exif else None
+        return pixels if turn is None else np.asarray(Image.fromarray(pixels).transpose(turn))
     except UnreadableImage:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):

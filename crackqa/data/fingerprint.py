@@ -19,7 +19,7 @@ FACTS: np.dtype[Any] = np.dtype(
     ]
 )
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_ROWS_ENOUGH = 256
+_ROWS_ENOUGH = 160
 _BLUR = np.exp(-0.5 * np.subtract.outer(np.arange(SIDE), np.arange(SIDE)) ** 2)
 _BLUR = np.where(_BLUR > 1e-4, _BLUR / _BLUR.sum(axis=1, keepdims=True), 0).astype(np.float32)
 

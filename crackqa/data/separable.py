@@ -15,7 +15,8 @@ Taps = tuple[Array, Array]
 """For each output pixel, a row of input positions and a row of their weights."""
 Kernel = Callable[[int, int], Taps]
 
-_BYTES_AT_ONCE = 400_000  # a block of rows, as float32, stays in the processor's cache
+_ROWS_AT_ONCE = 44  # wider bands multiply more zeros; narrower ones convert more rows twice
+_SMALL = 200_000  # values that fit the processor's cache as float32; more are converted by the band
 
 
 def _two_neighbours(source: int, target: int) -> Taps:
@@ -71,26 +72,31 @@ def area(source: int, target: int) -> Taps:
 
 
 @lru_cache(maxsize=64)
-def _bands(kernel: Kernel, source: int, target: int, rows: int) -> list[tuple[slice, slice, Array]]:
-    """For each block of input rows that counts: those rows, the outputs they feed, the weights."""
+def _bands(kernel: Kernel, source: int, target: int) -> list[tuple[slice, slice, Array]]:
+    """For each few output rows: those rows, the input rows that they draw on, and the weights."""
     position, weight = kernel(source, target)
+    starts = np.arange(0, target, max(2, _ROWS_AT_ONCE * target // source))
+    ends = [*starts[1:].tolist(), target]
+    firsts = np.minimum.reduceat(position.min(axis=1), starts).tolist()
+    lasts = np.maximum.reduceat(position.max(axis=1), starts).tolist()
     cell = np.arange(target)[:, None] * source + position
     matrix = np.bincount(cell.ravel(), weight.ravel(), target * source).reshape(target, source)
-    bands = []
-    for start in range(0, source, rows):
-        inputs = slice(start, start + rows)
-        fed = np.flatnonzero(matrix[:, inputs].any(axis=1))
-        if len(fed):
-            outputs = slice(fed[0], fed[-1] + 1)
-            bands.append((inputs, outputs, matrix[outputs, inputs].astype(np.float32)))
-    return bands
+    spans = zip(
+        map(slice, starts.tolist(), ends),
+        (slice(a, b + 1) for a, b in zip(firsts, lasts, strict=True)),
+        strict=True,
+    )
+    return [
+        (outputs, inputs, matrix[outputs, inputs].astype(np.float32)) for outputs, inputs in spans
+    ]
 
 
 def _resize_rows(kernel: Kernel, rows: Array, target: int) -> Array:
-    at_once = max(16, min(80, _BYTES_AT_ONCE // (4 * rows.shape[1])))
-    result = np.zeros((target, rows.shape[1]), np.float32)
-    for inputs, outputs, weights in _bands(kernel, len(rows), target, at_once):
-        result[outputs] += weights @ rows[inputs].astype(np.float32, copy=False)
+    if rows.size <= _SMALL:
+        rows = rows.astype(np.float32, copy=False)
+    result = np.empty((target, rows.shape[1]), np.float32)
+    for outputs, inputs, weights in _bands(kernel, len(rows), target):
+        np.matmul(weights, rows[inputs].astype(np.float32, copy=False), out=result[outputs])
     return result
 
 

@@ -27,25 +27,26 @@ _NOTHING_FAILED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class Judge:
-    def __init__(self, lookout: Lookout, session: pytest.Session) -> None:
+    def __init__(self, lookout: Lookout, session: pytest.Session, painter: Painter) -> None:
+        self._painter = painter
         self._lookout, self._work, self._config = lookout, lookout.work, session.config
         self._folder = lookout.request.reports
         self._roll = RollCall()
         self._error: str | None = None
-        self._outputs: tuple[HtmlReport, Painter] | None = None
+        self._html: HtmlReport | None = None
         try:
             self._work.clear_reports()
             if not hasattr(self._config.option, "htmlpath"):
                 raise CrackQAError("The report needs the pytest-html plugin. Do not disable it.")
-            self._outputs = HtmlReport(session, self._folder / folder.PAGE), Painter(self._folder)
+            self._html = HtmlReport(session, self._folder / folder.PAGE)
         except (CrackQAError, OSError) as error:
             self._work.error = describe(error)
 
     def take(self, report: pytest.TestReport) -> None:
         self._error = self._error or getattr(report, "crackqa_error", None)
         self._roll.take(report)
-        if self._outputs is not None:
-            self._outputs[0].take(report)
+        if self._html is not None:
+            self._html.take(report)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, Any]:
@@ -67,8 +68,6 @@ class Judge:
         return result
 
     def pytest_unconfigure(self) -> None:
-        if self._outputs is not None:
-            self._outputs[1].close()
         self._work.clean_up()
 
     def _record(self, evaluation: Evaluation | None, *, cut_short: bool) -> Record:
@@ -102,37 +101,34 @@ class Judge:
 
     def _publish(self, record: Record, evaluation: Evaluation | None) -> tuple[Record, str | None]:
         """Returns the record, which is an error if it could not be written, and the page's path."""
-        if self._outputs is None:
+        if self._html is None:
             return record, None
         try:
-            self._write(record, evaluation if record.metrics else None, *self._outputs)
+            self._write(record, evaluation if record.metrics else None, self._html)
         except Exception as error:
             record = _as_error(
                 record, f"The reports could not be written to {self._folder}. {describe(error)}"
             )
             with suppress(Exception):
-                self._write(record, None, *self._outputs)
+                self._write(record, None, self._html)
         report = self._folder / folder.PAGE
         return record, str(report) if report.is_file() else None
 
-    def _write(
-        self, record: Record, evaluation: Evaluation | None, html: HtmlReport, painter: Painter
-    ) -> None:
+    def _write(self, record: Record, evaluation: Evaluation | None, html: HtmlReport) -> None:
         if evaluation is None:
             body = page.page(record)
         else:
-            painter.begin(record)
+            self._painter.begin(record)
             folder.write_table(self._folder, evaluation)
             gallery = page.gallery_for(evaluation)
-            body = page.page(record, painter.finish, gallery)
+            body = page.page(record, self._painter.finish, gallery)
         title = f"crackqa{' demo' * record.demo}: {record.verdict}"
         html.write(title, body, self._lookout.collection_errors)
         folder.write_summaries(self._folder, record)
 
     def _command(self) -> str:
-        launch = self._config.invocation_params
-        named = (getattr(plugin, "crackqa_command", None) for plugin in launch.plugins or ())
-        return next(filter(None, named), shlex.join(["pytest", *launch.args]))
+        typed = ["pytest", *self._config.invocation_params.args]
+        return self._lookout.launched("crackqa_command") or shlex.join(typed)
 
 
 def _as_error(record: Record, error: str) -> Record:

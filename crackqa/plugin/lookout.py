@@ -71,6 +71,11 @@ class Lookout:
 
         return terminal_name()
 
+    def launched(self, name: str) -> Any:
+        """What `crackqa run` has handed over, if that is what started pytest."""
+        plugins = self.config.invocation_params.plugins or ()
+        return next((getattr(plugin, name) for plugin in plugins if hasattr(plugin, name)), None)
+
     def _begin(self) -> None:
         """From here on, this is a gate run."""
         only_looking = any(
@@ -81,9 +86,14 @@ class Lookout:
             return
         self.wanted = True
         if not hasattr(self.config, "workerinput"):
+            from crackqa.report.painter import Painter
+
+            painter = self.launched("crackqa_painter") or Painter(self.request.reports)
+            self.config.add_cleanup(painter.close)
+
             from crackqa.plugin.judge import Judge
 
-            self.judge = Judge(self, self.session)
+            self.judge = Judge(self, self.session, painter)
             self.config.pluginmanager.register(self.judge, "crackqa-judge")
 
     @pytest.hookimpl(tryfirst=True)

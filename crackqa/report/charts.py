@@ -193,9 +193,14 @@ def _bars(
     along = [y for _, row in marks for y in (row - 0.42, row + 0.42, np.nan)]
     levels = {limit for limit, _ in marks}
     level = f" {100 * levels.pop():g}%" if len(levels) == 1 else ""
-    axes.plot(across, along, color="white", lw=4, solid_capstyle="butt")
+    axes.plot(across, along, color="white", lw=2.2, solid_capstyle="butt")
     axes.plot(
-        across, along, color="black", lw=2, solid_capstyle="butt", label=words["threshold"] + level
+        across,
+        along,
+        color="black",
+        lw=1.2,
+        solid_capstyle="butt",
+        label=words["threshold"] + level,
     )
     for row, tally in enumerate(tallies):
         axes.text(1.025, row, tally, va="center")

@@ -100,7 +100,7 @@ class Curator:
         if probabilities is None:
             return f"taken for {names[predicted]}\nlabelled {names[true]}"
         row = probabilities[index]
-        return f"{names[predicted]} {row[predicted]:.2f}\n{names[true]} {row[true]:.2f} (label)"
+        return f"{names[predicted]} {row[predicted]:.2f}\n{names[true]} {row[true]:.2f} (true)"
 
     def _field_cards(self, example: tuple[str, str]) -> list[Card]:
         name, path = example

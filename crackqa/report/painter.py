@@ -6,14 +6,15 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from crackqa.data.classes import DEFAULT_NAMES
 from crackqa.errors import CrackQAError
 from crackqa.text import printable
-from crackqa.verdict.record import Record
+
+if TYPE_CHECKING:
+    from crackqa.verdict.record import Record
 
 MATRIX, BARS = "confusion_matrix.png", "stacked_bars.png"
-_IN_ENGLISH = dict(zip(DEFAULT_NAMES["zh"], DEFAULT_NAMES["en"], strict=True))
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Charts:
 
 
 class Painter:
+    """Start it before anything slow. This module imports nothing heavy, so that one can."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._process = subprocess.Popen(
@@ -39,13 +42,16 @@ class Painter:
             errors="replace",
         )
 
-    def begin(self, record: Record) -> None:
+    def begin(self, record: "Record") -> None:
+        from crackqa.data.classes import DEFAULT_NAMES
+
+        in_english = dict(zip(DEFAULT_NAMES["zh"], DEFAULT_NAMES["en"], strict=True))
         thresholds = {gate.id: gate.threshold for gate in record.gates}
         spec = {
             "counts": record.confusion_matrix,
             "names": [" ".join(printable(name).split()) for name in record.classes],
             "plain_names": [
-                _IN_ENGLISH.get(name, f"class {i}") for i, name in enumerate(record.classes)
+                in_english.get(name, f"class {i}") for i, name in enumerate(record.classes)
             ],
             "thresholds": [thresholds.get(f"recall[{name}]") for name in record.classes],
             "language": record.settings["language"],

@@ -45,7 +45,7 @@ def embed(pixels: Array, longest: int) -> str:
     if (factor := -(-max(image.size) // longest)) > 1:
         image = image.reduce(factor)
     saved = io.BytesIO()
-    image.save(saved, "JPEG", quality=90 if max(image.size) <= 256 else 65)
+    image.save(saved, "JPEG", quality=85 if max(image.size) <= 256 else 65)
     return data_uri(saved.getvalue(), "jpeg")
 
 

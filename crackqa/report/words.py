@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crackqa.checks.base import Gate, margin_words
-from crackqa.text import counted, listing, percent, plain_percent
+from crackqa.text import counted, listing, percent, plain_percent, points
 from crackqa.verdict.record import Record
 
 DEMO = "This is a demo on generated images; it says nothing about any model of yours."
@@ -87,12 +87,17 @@ def row(gate: Gate) -> Row:
         return Row(_FILE_OF_TEST.sub("", gate.id), "", "", "", result)
     if gate.id in _COUNTS:
         return Row(gate.id, counted(int(gate.value), "image"), "none", "", result)
-    needs = f"{'<=' if gate.at_most else '>'} {plain_percent(gate.threshold)}"
+    if gate.at_most:  # a loss, shown as the change that it is
+        low, high = gate.interval or (gate.value, gate.value)
+        change = percent(-gate.value + 0.0, -gate.threshold).removesuffix("%")
+        needs = f">= {plain_percent(-gate.threshold + 0.0).removesuffix('%')}"
+        interval = f"{points(-high)} to {points(-low)}"
+        return Row(gate.id, f"{'+' * (gate.value < 0)}{change} points", needs, interval, result)
     interval = " to ".join(map(percent, gate.interval or ()))
     if gate.lower_bound is not None:
         interval = f"at least {percent(gate.lower_bound, gate.threshold)}"
-    value = percent(gate.value, gate.threshold)
-    return Row(gate.id, f"{value} lost" if gate.at_most else value, needs, interval, result)
+    needs = f"> {plain_percent(gate.threshold)}"
+    return Row(gate.id, percent(gate.value, gate.threshold), needs, interval, result)
 
 
 def interval_heading(record: Record) -> str:

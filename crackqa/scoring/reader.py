@@ -16,6 +16,7 @@ from crackqa.scoring.cache import Cache
 
 # Below this many source pixels for each one kept, decoding again is as quick as the cache.
 _WORTH_CACHING = 8
+_FILE_BYTES_AT_ONCE = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -71,37 +72,42 @@ class Reader:
     def read(self, files: Sequence[str]) -> Batch:
         facts = np.zeros(len(files) * self.with_facts, fingerprint.FACTS)
         batch = Batch([""] * len(files), facts, [{} for _ in self.views], [{} for _ in self.views])
-        contents = {}
+        contents, held = {}, 0
         for place, file in enumerate(files):
             try:
                 contents[place] = read_bytes(file)
-                batch.hashes[place] = hashlib.sha256(contents[place]).hexdigest()
             except UnreadableImage as problem:
                 batch.problems[place] = str(problem)
+                continue
+            batch.hashes[place] = hashlib.sha256(contents[place]).hexdigest()
+            held += len(contents[place])
+            if held > _FILE_BYTES_AT_ONCE:
+                self._fill(batch, contents)
+                held = 0
+        self._fill(batch, contents)
+        return batch
+
+    def _fill(self, batch: Batch, contents: dict[int, bytes]) -> None:
+        """Empties `contents` into the batch, from the cache where it can."""
         hashes = [batch.hashes[place] for place in contents]
         scores = [self.known_scores(view, hashes) for view in self.views]
         facts_topic = ("facts", self.exif)
-        known_facts = self.cache.results.get(facts_topic, hashes) if self.with_facts else {}
+        facts = self.cache.results.get(facts_topic, hashes) if self.with_facts else {}
         pictures = self._known_pictures(hashes, scores)
         new_pictures: dict[object, dict[str, bytes]] = defaultdict(dict)
         glances = {}
-        for place in list(contents):
-            digest, image = batch.hashes[place], _Image(contents.pop(place), self.exif)
+        for place, digest in zip(list(contents), hashes, strict=True):
+            image = _Image(contents.pop(place), digest, self.exif, pictures)
             try:
-                if digest in known_facts:
-                    facts[place] = np.frombuffer(known_facts[digest], fingerprint.FACTS)[0]
+                if digest in facts:
+                    batch.facts[place] = np.frombuffer(facts[digest], fingerprint.FACTS)[0]
                 elif self.with_facts:
                     glances[place] = fingerprint.glance(image.pixels())
                 for number, view in enumerate(self.views):
-                    if digest in scores[number]:
-                        batch.scores[number][place] = np.frombuffer(
-                            scores[number][digest], np.float32
-                        )
-                        continue
-                    picture = image.picture(view, pictures.get(view.picture_key, {}).get(digest))
-                    batch.inputs[number][place] = view.pipeline.numbers(
-                        view.changed(picture, digest)
-                    )
+                    if (known := scores[number].get(digest)) is not None:
+                        batch.scores[number][place] = np.frombuffer(known, np.float32)
+                    else:
+                        batch.inputs[number][place] = image.numbers(view)
             except UnreadableImage as problem:
                 batch.problems[place] = str(problem)
             batch.pictures_reused += image.reused
@@ -111,11 +117,9 @@ class Reader:
         for key, entries in new_pictures.items():
             self.cache.pixels.put(key, entries)
         if glances:
-            facts[list(glances)] = fingerprint.facts(list(glances.values()))
-            self.cache.results.put(
-                facts_topic, {batch.hashes[p]: facts[p].tobytes() for p in glances}
-            )
-        return batch
+            batch.facts[list(glances)] = fingerprint.facts(list(glances.values()))
+            new_facts = {batch.hashes[place]: batch.facts[place].tobytes() for place in glances}
+            self.cache.results.put(facts_topic, new_facts)
 
     def _known_pictures(
         self, hashes: list[str], scores: list[dict[str, bytes]]
@@ -130,8 +134,10 @@ class Reader:
 class _Image:
     """One file's pixels and resized pictures, each made once."""
 
-    def __init__(self, content: bytes, exif: bool) -> None:
-        self._content, self._exif = content, exif
+    def __init__(
+        self, content: bytes, sha256: str, exif: bool, cached: dict[object, dict[str, bytes]]
+    ) -> None:
+        self._content, self._sha256, self._exif, self._cached = content, sha256, exif, cached
         self._pixels: Array | None = None
         self._pictures: dict[object, Array] = {}
         self.worth_caching: dict[object, Array] = {}
@@ -142,10 +148,14 @@ class _Image:
             self._pixels = decode(self._content, exif=self._exif)
         return self._pixels
 
-    def picture(self, view: View, cached: bytes | None) -> Array:
+    def numbers(self, view: View) -> Array:
+        return view.pipeline.numbers(view.changed(self._picture(view), self._sha256))
+
+    def _picture(self, view: View) -> Array:
         key, size = view.picture_key, view.pipeline.size
         if key in self._pictures:
             return self._pictures[key]
+        cached = self._cached.get(key, {}).get(self._sha256)
         if cached is not None and size is not None:
             picture = np.frombuffer(cached, np.float32).reshape(*size, -1)
             self.reused = True

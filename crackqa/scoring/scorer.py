@@ -20,7 +20,7 @@ from crackqa.scoring.reader import Reader, View
 from crackqa.scoring.stream import Scored, gather, refuse_unreadable, stream
 from crackqa.settings import Preprocess, Settings
 
-_BATCH = 32
+_BATCH = 64
 _PIXELS_A_BATCH = 800_000
 _BATCH_AT_OPEN_SIZE = 4
 
@@ -73,7 +73,7 @@ class Scorer:
         if pipeline.size is not None:
             fitting = max(_BATCH_AT_OPEN_SIZE, _PIXELS_A_BATCH // int(np.prod(pipeline.size)))
         else:
-            fitting = _BATCH // 2 if pipeline.function else _BATCH_AT_OPEN_SIZE
+            fitting = _BATCH // 4 if pipeline.function else _BATCH_AT_OPEN_SIZE
         fixed = self.info.shape[0] if self.info.shape else None
         size = self.workshop.settings.batch_size or min(_BATCH, fitting)
         return size if fixed is None else max(1, size // fixed) * fixed
