@@ -28,7 +28,8 @@ def describe(error: Exception) -> str:
         return f"{error}. Check the path, its permissions and the free space."
     place = traceback.extract_tb(error.__traceback__)[-1]
     return (
-        f"crackqa failed unexpectedly at {Path(place.filename).name}:{place.lineno} ({brief(error)}). "
+        f"crackqa failed unexpectedly at {Path(place.filename).name}:{place.lineno} "
+        f"({brief(error)}). "
         "Please report this, with the settings and the model's format."
     )
 

@@ -19,10 +19,10 @@ from crackqa.models.model import Model
 from crackqa.scoring.answers import collect_answers
 from crackqa.scoring.cache import Cache
 from crackqa.scoring.predictions import Predictions
-from crackqa.terminal import terminal_name
 from crackqa.scoring.reader import View
 from crackqa.scoring.scorer import Workshop
 from crackqa.settings import Settings, load_settings
+from crackqa.terminal import terminal_name
 from crackqa.verdict.provenance import provenance
 from crackqa.verdict.record import FORMAT, DataRecord, Record, Verdict, as_builtins, decide
 

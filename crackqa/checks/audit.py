@@ -35,19 +35,22 @@ def run(exam: Exam) -> Outcome:
     blank, suspects = np.flatnonzero(is_blank(facts)), _suspects(exam)
     report(
         "duplicate",
-        f"{counted(len(repeats), 'picture occurs', 'pictures occur')} more than once, or nearly so, in "
+        f"{counted(len(repeats), 'picture occurs', 'pictures occur')} more than once, or "
+        "nearly so, in "
         f"{sum(map(len, repeats)):,} files. Duplicates weigh on the metrics; keep one of each.",
         repeats,
     )
     report(
         "conflicting_labels",
-        f"{counted(len(clashes), 'picture occurs', 'pictures occur')}, or nearly so, under two labels. "
+        f"{counted(len(clashes), 'picture occurs', 'pictures occur')}, or nearly so, under "
+        "two labels. "
         "Look at each, and keep the label that is right.",
         clashes,
     )
     report(
         "blank",
-        f"{counted(len(blank), 'frame is', 'frames are')} blank, and can test nothing. Remove or replace them.",
+        f"{counted(len(blank), 'frame is', 'frames are')} blank, and can test nothing. Remove "
+        "or replace them.",
         [blank],
         grouped=False,
     )

@@ -108,7 +108,8 @@ def _baseline_answers(exam: Exam) -> Answers:
         found = wiring.cure(wiring.trials(old), exam.data.classes, "baseline.preprocess")
         if found and (found.toml or "").startswith("classes"):
             raise CrackQAError(
-                f"The baseline {model.path} has its classes in another order than the candidate, so "
+                f"The baseline {model.path} has its classes in another order than the "
+                "candidate, so "
                 "beating it would prove nothing. Run it alone with its own `classes`, and use that "
                 "run's predictions.csv as the baseline."
             )
@@ -140,7 +141,8 @@ def _judge(
     low, high = pair.drop_interval()
     subject = "accuracy" if planned.label == "accuracy" else f"{planned.label}: recall"
     change = (
-        f"{subject} went from {percent(before)} to {percent(before - drop)} ({points(-float(drop))} points, "
+        f"{subject} went from {percent(before)} to {percent(before - drop)} "
+        f"({points(-float(drop))} points, "
         f"95% interval {points(-high)} to {points(-low)}; {pair.turned_right} turned right, "
         f"{pair.turned_wrong} turned wrong)"
     )

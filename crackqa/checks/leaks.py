@@ -37,9 +37,8 @@ def run(exam: Exam) -> Outcome:
             read = gather(exam.workshop.survey(some, exam.settings.preprocess.exif), some, advance)
             problems |= {start + place: reason for place, reason in read.problems.items()}
             if not problems:
-                found += [
-                    (v, start + t, *rest) for v, t, *rest in matches(exam.answers.facts, read.facts)
-                ]  # type: ignore[misc]
+                pairs = matches(exam.answers.facts, read.facts)
+                found += [(v, start + t, likeness, flip) for v, t, likeness, flip in pairs]
     refuse_unreadable(problems, files)
     twins = [
         Twin(exam.data.paths[v], paths[t], round(similarity, 3), mirrored)
@@ -53,8 +52,10 @@ def run(exam: Exam) -> Outcome:
         return Outcome([Gate("no_leakage", 0, 0, True, message, True)], [], details)
     leaked = list(dict.fromkeys(twin.file for twin in twins))
     message = (
-        f"{counted(len(leaked), 'validation image is', 'validation images are')} also in the training "
-        f"set: {listing((f'{twin.file} = {twin.twin}' for twin in twins), 3)}; take them out of the "
+        f"{counted(len(leaked), 'validation image is', 'validation images are')} also in "
+        "the training "
+        f"set: {listing((f'{twin.file} = {twin.twin}' for twin in twins), 3)}; take "
+        "them out of the "
         "validation set, or retrain without their twins"
     )
     finding = Finding("leak", f"{message}.", leaked, twins=twins)

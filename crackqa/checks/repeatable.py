@@ -13,7 +13,10 @@ def run(exam: Exam) -> Outcome:
     if repetition is None:
         return Outcome()
     moved = len(repetition.unstable)
-    message = f"{repetition.images} images, scored again in another order and batch size, got the same scores"
+    message = (
+        f"{repetition.images} images, scored again in another order and batch size, got "
+        "the same scores"
+    )
     return Outcome(
         [Gate("repeatable", moved, 0, not moved, fault(repetition) if moved else message, True)]
     )

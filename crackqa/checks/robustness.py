@@ -92,59 +92,64 @@ def _swap(name: str, test: FieldTest, classes: Classes) -> tuple[int, ...]:
     along, across = classes.find("longitudinal"), classes.find("transverse")
     if along is None or across is None:
         raise CrackQAError(
-            "A quarter turn makes a longitudinal crack transverse, and crackqa cannot tell which of "
+            "A quarter turn makes a longitudinal crack transverse, and crackqa cannot "
+            "tell which of "
             "your classes those are. Name them, or write swap = [] if no label changes:\n\n"
-            f"[robustness]\nrotate90 = {{ limit = {test.limit:g}, swap = {toml_value(classes.names[:2])} }}"
+            "[robustness]\nrotate90 = "
+            f"{{ limit = {test.limit:g}, swap = {toml_value(classes.names[:2])} }}"
         )
     return along, across
 
 
 def run(exam: Exam) -> Outcome:
-    outcome = Outcome(details={"robustness": []})
-    labels, names, before = exam.data.labels, exam.data.classes.names, exam.predictions.correct
-    for gate in plan(exam.scope):
-        becomes = np.arange(len(names))
-        becomes[list(gate.swap)] = np.reshape(gate.swap, (-1, 2))[:, ::-1].ravel()
-        after = exam.predictions.changed[gate.change.name] == becomes[labels]
-        pair = Paired.of(before, after, exam.unit)
-        recall = {i: float(after[labels == i].mean()) for i in exam.data.classes.tested}
-        worst = min(recall, key=lambda i: recall[i] - before[labels == i].mean())
-        broken = np.flatnonzero(before & ~after)
-        examples = sorted(broken.tolist(), key=lambda i: labels[i] != worst)[:2] or [0]
-        allowed = math.floor(exact(gate.threshold) * pair.images)
-        spare = allowed - (pair.turned_wrong - pair.turned_right)
-        margin, passed = spare + 1 if spare >= 0 else spare, spare >= 0
-        message = sentence(
-            f"{gate.label}: accuracy goes from {percent(float(before.mean()))} to {percent(float(after.mean()))}, a loss of "
-            f"{percent(pair.drop, gate.threshold)}, {'within' if passed else 'over'} the limit of {plain_percent(gate.threshold)}",
-            margin_words(margin),
-            ""
-            if passed
-            else f"{names[worst]} suffers most ({percent(float(before[labels == worst].mean()))} to {percent(recall[worst])})",
-        )
-        outcome.gates.append(
-            Gate(
-                gate.id,
-                float(pair.drop),
-                gate.threshold,
-                passed,
-                message,
-                True,
-                pair.drop_interval(),
-                margin=margin,
-            )
-        )
-        outcome.details["robustness"].append(
-            FieldResult(
-                **described(gate, exam.data.classes),
-                accuracy=float(after.mean()),
-                lost=float(pair.drop),
-                recall={names[index]: value for index, value in recall.items()},
-                turned_wrong=len(broken),
-                examples=[exam.data.paths[index] for index in examples],
-            )
-        )
-    return outcome
+    judged = [_judge(gate, exam) for gate in plan(exam.scope)]
+    return Outcome(
+        [gate for gate, _ in judged], [], {"robustness": [result for _, result in judged]}
+    )
+
+
+def _judge(planned: FieldGate, exam: Exam) -> tuple[Gate, FieldResult]:
+    labels, classes, limit = exam.data.labels, exam.data.classes, planned.threshold
+    becomes = np.arange(len(classes))
+    becomes[list(planned.swap)] = np.reshape(planned.swap, (-1, 2))[:, ::-1].ravel()
+    before = exam.predictions.correct
+    after = exam.predictions.changed[planned.change.name] == becomes[labels]
+    pair = Paired.of(before, after, exam.unit)
+    was, now = (
+        {i: float(right[labels == i].mean()) for i in classes.tested} for right in (before, after)
+    )
+    worst = min(now, key=lambda index: now[index] - was[index])
+    spare = math.floor(exact(limit) * pair.images) - (pair.turned_wrong - pair.turned_right)
+    passed, margin = spare >= 0, spare + (spare >= 0)
+    accuracy = float(after.mean())
+    message = sentence(
+        f"{planned.label}: accuracy goes from {percent(float(before.mean()))} to "
+        f"{percent(accuracy)}, a loss of {percent(pair.drop, limit)}, "
+        f"{'within' if passed else 'over'} the limit of {plain_percent(limit)}",
+        margin_words(margin),
+        f"{classes.names[worst]} suffers most ({percent(was[worst])} to {percent(now[worst])})"
+        * (not passed),
+    )
+    broken = np.flatnonzero(before & ~after).tolist()
+    examples = sorted(broken, key=lambda index: labels[index] != worst)[:2] or [0]
+    gate = Gate(
+        planned.id,
+        float(pair.drop),
+        limit,
+        passed,
+        message,
+        True,
+        pair.drop_interval(),
+        margin=margin,
+    )
+    return gate, FieldResult(
+        **described(planned, classes),
+        accuracy=accuracy,
+        lost=float(pair.drop),
+        recall={classes.names[index]: value for index, value in now.items()},
+        turned_wrong=pair.turned_wrong,
+        examples=[exam.data.paths[index] for index in examples],
+    )
 
 
 def described(gate: FieldGate, classes: Classes) -> dict[str, Any]:

@@ -84,7 +84,8 @@ def judge(
     needed, fewest = None, exam.settings.min_images
     if distinct is not None and distinct < fewest:
         message = sentence(
-            f"{subject} fails for want of evidence: only {counted(distinct, 'distinct image')}, and min_images is {fewest}",
+            f"{subject} fails for want of evidence: only "
+            f"{counted(distinct, 'distinct image')}, and min_images is {fewest}",
             f"add {fewest - distinct} more",
             f"so far {percent(value, threshold)}" + (f" ({share[0]}/{share[1]})" if share else ""),
         )
@@ -111,5 +112,8 @@ def _what_would_settle(
     needed = math.ceil(images * growth)
     groups = ""
     if exam.settings.group is not None:
-        groups = f" from about {math.ceil(evidence.units * growth):,} {exam.settings.group} groups (now {evidence.units:,})"
+        groups = (
+            f" from about {math.ceil(evidence.units * growth):,} {exam.settings.group} groups "
+            f"(now {evidence.units:,})"
+        )
     return needed, f"at this rate, about {needed:,} images{groups} would settle it"

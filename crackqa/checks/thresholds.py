@@ -145,6 +145,7 @@ def _unequal_sizes(gate: MetricGate, counts: Array) -> list[str]:
     if gain < 0.001 or (balanced <= exact(gate.threshold) and gain < 0.05):
         return []
     return [
-        f"unequal class sizes ({sizes[sizes > 0].min():,} to {sizes.max():,} images) drag precision "
+        f"unequal class sizes ({sizes[sizes > 0].min():,} to {sizes.max():,} images) "
+        "drag precision "
         f"down: class-balanced, it would be {percent(balanced, gate.threshold)}"
     ]

@@ -99,7 +99,8 @@ def cure(tried: list[Trial], classes: Classes, table: str = "preprocess") -> Fin
     return Finding(
         "wiring",
         f"This looks like wiring: with {' and '.join(lines.values())} the sample scores "
-        f"{best.accuracy:.0%}, against {now.accuracy:.0%} now. If that is how the model was trained "
+        f"{best.accuracy:.0%}, against {now.accuracy:.0%} now. If that is how the model "
+        "was trained "
         "and is served, put this in crackqa.toml:",
         [],
         toml="\n\n".join(filter(None, blocks)),
@@ -114,7 +115,10 @@ def diagnose(answers: Answers) -> list[Finding]:
     what = (
         "class order" if answers.scorer is None else "class order, scale, channel order or resize"
     )
-    nothing = f"{seen}, and no other {what} cures it. Check that the weights are the trained ones, and that the labels are right."
+    nothing = (
+        f"{seen}, and no other {what} cures it. Check that the weights are the trained ones, and "
+        "that the labels are right."
+    )
     return [found or Finding("no_cure", nothing, [])]
 
 

@@ -39,7 +39,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"crackqa {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (purpose, option_names) in _COMMANDS.items():
-        epilog = "Arguments after -- go to pytest. Exit codes: 0 accepted, 1 rejected or incomplete, 4 error."
+        epilog = (
+            "Arguments after -- go to pytest. Exit codes: 0 accepted, 1 rejected or "
+            "incomplete, 4 error."
+        )
         command = commands.add_parser(
             name,
             help=purpose,

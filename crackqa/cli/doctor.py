@@ -94,5 +94,6 @@ def _show_trials(answers: Answers) -> None:
         _say(found.message, "", found.toml or "")
     else:
         _say(
-            "No wiring fault found: no other class order, scale, channel order or resize does far better."
+            "No wiring fault found: no other class order, scale, channel order or resize "
+            "does far better."
         )

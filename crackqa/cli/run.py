@@ -1,4 +1,4 @@
-"""`crackqa run` and `crackqa demo`: the suite under pytest, whatever pytest settings surround it."""
+"""`crackqa run` and `crackqa demo`: the suite under pytest, with no surrounding settings."""
 
 import os
 from contextlib import closing

@@ -12,7 +12,8 @@ def verify(request: Request) -> int:
     if found:
         print(
             printable(
-                f"NOT VERIFIED:{itemised(found)}\nRun the gate on this model, with the required settings."
+                f"NOT VERIFIED:{itemised(found)}\nRun the gate on this model, with the "
+                "required settings."
             )
         )
         return 1
@@ -26,7 +27,8 @@ def verify(request: Request) -> int:
     elif record.eased:
         print(
             printable(
-                f"No settings were required of it; it was easier than the default: {', '.join(record.eased)}."
+                "No settings were required of it; it was easier than the default: "
+                f"{', '.join(record.eased)}."
             )
         )
     return 0

@@ -33,6 +33,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_UNDO: dict[object, Image.Transpose] = {_UPRIGHT[6]: _UPRIGHT[8], _UPRIGHT[8]: _UPRIGHT[6]}
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -76,14 +77,14 @@ def decode(content: bytes, *, exif: bool = True) -> Array:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        if image.format == "TIFF" and not exif:
-            image.getexif().pop(ExifTags.Base.Orientation, None)  # or Pillow applies it on loading
-        is_jpeg = image.format in ("JPEG", "MPO")
-        pixels = _quick_jpeg(content) if is_jpeg and image.mode != "CMYK" else None
-        if pixels is None:
-            image.load()  # this turns a TIFF upright, and drops its tag
-            pixels = _rgb(image)
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1)) if exif else None
+        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        if image.format == "TIFF":  # Pillow always turns these upright as it loads them
+            turn = None if exif else _UNDO.get(turn, turn)
+        elif not exif:
+            turn = None
+        is_jpeg = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
+        pixels = _quick_jpeg(content) if is_jpeg else None
+        pixels = _rgb(image) if pixels is None else pixels
         return pixels if turn is None else np.asarray(Image.fromarray(pixels).transpose(turn))
     except UnreadableImage:
         raise

@@ -86,7 +86,7 @@ class Pipeline:
         values = picture / np.float32(divisor)
         for mean, std in (built_in, (self.mean or 0, self.std or 1)):
             if (mean, std) != (0, 1):
-                values = (values - np.float32(mean)) / np.float32(std)  # type: ignore[arg-type]
+                values = (values - np.array(mean, np.float32)) / np.array(std, np.float32)
         return values[:, :, ::-1] if self.channels == "bgr" else values
 
     def described(self) -> dict[str, Any]:

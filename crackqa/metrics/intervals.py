@@ -72,7 +72,7 @@ class Evidence:
 
     @property
     def units(self) -> int:
-        return round(self.count.sum())
+        return round(float(self.count.sum()))
 
     @cached_property
     def trials(self) -> tuple[float, float] | None:

@@ -87,7 +87,8 @@ def find_feeds(image: Any, scores: Any, given: Feeds) -> Feeds:
             raise CrackQAError(
                 f"The scores also depend on {tensor.name} ({tensor.dtype.name}), and its name does "
                 "not say what it should be at inference. Give its value, for example:\n\n"
-                f"[graph.feeds]\n{toml_value(tensor.name)} = {'false' if tensor.dtype.is_bool else 1.0}"
+                f"[graph.feeds]\n{toml_value(tensor.name)} = "
+                f"{'false' if tensor.dtype.is_bool else 1.0}"
             )
     return feeds | fed
 

@@ -91,7 +91,8 @@ class Model:
             ) from error
         if model_sha256(self.files) != self.sha256:
             raise CrackQAError(
-                f"{self.path} changed while it was being loaded. Judge a copy that nothing writes to."
+                f"{self.path} changed while it was being loaded. Judge a copy that "
+                "nothing writes to."
             )
         return _batched(runtime)
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from crackqa.options import OPTIONS
 from crackqa.plugin.fixtures import (
     crackqa_data,
     crackqa_evaluation,
@@ -10,7 +11,6 @@ from crackqa.plugin.fixtures import (
     crackqa_predictions,
 )
 from crackqa.plugin.lookout import LOOKOUT, MARKER, Lookout
-from crackqa.options import OPTIONS
 
 __all__ = [
     "crackqa_data",

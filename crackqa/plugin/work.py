@@ -36,12 +36,9 @@ class Work:
         return self.request.settings()
 
     def check_inputs_are_safe(self) -> None:
-        options, inputs = self.request.options, []
-        inputs += [
-            str(self.request.cwd / options[key])
-            for key in ("model", "baseline", "data")
-            if key in options
-        ]
+        options, cwd = self.request.options, self.request.cwd
+        named = (options[key] for key in ("model", "baseline", "data") if key in options)
+        inputs: list[object] = [str(cwd / path) for path in named]
         if settings := self.attempt(lambda: self.settings):
             inputs += [settings.model, settings.baseline.model, settings.data, settings.train]
         refuse_to_overwrite(self.request.reports, inputs)

@@ -108,11 +108,10 @@ def _clipped(label: str) -> str:
 
 
 def _inches(labels: list[str]) -> float:
-    ruler, font = RendererAgg(1, 1, _DPI), font_manager.FontProperties()  # type: ignore[no-untyped-call]
-    return (
-        float(max(ruler.get_text_width_height_descent(label, font, False)[0] for label in labels))
-        / _DPI
-    )
+    ruler: Any = RendererAgg(1, 1, _DPI)  # type: ignore[no-untyped-call]
+    font = font_manager.FontProperties()
+    widths = (ruler.get_text_width_height_descent(label, font, False)[0] for label in labels)
+    return float(max(widths)) / _DPI
 
 
 def _axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:

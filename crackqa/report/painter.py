@@ -69,8 +69,8 @@ class Painter:
                 f"The charts could not be drawn in {self._folder} ({last}). Check that the folder "
                 "can be written, and reinstall matplotlib."
             )
-        pictures = ((self._folder / name).read_bytes() for name in (MATRIX, BARS))
-        return Charts(*pictures, **json.loads(last))
+        matrix, bars = ((self._folder / name).read_bytes() for name in (MATRIX, BARS))
+        return Charts(matrix, bars, **json.loads(last))
 
     def close(self) -> None:
         with self._process:

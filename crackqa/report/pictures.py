@@ -54,7 +54,7 @@ def load(file: str, exif: bool) -> Array:
 
 
 def as_given(pixels: Array, view: View, sha256: str) -> str | None:
-    """The picture just before scaling or, from a user's function, its result stretched to 0..255."""
+    """The picture just before scaling, or a user's function's result stretched to 0..255."""
     picture = view.changed(view.resized(pixels), sha256)
     if view.pipeline.function is not None:
         picture = np.atleast_3d(view.pipeline.numbers(picture))

@@ -118,7 +118,8 @@ def crack_view(record: Record) -> str | None:
         return None
     cracks = view.true_positives + view.false_negatives
     return (
-        f"Crack or no crack (positive: crack): {view.false_negatives:,} of {cracks:,} cracks missed; "
+        f"Crack or no crack (positive: crack): {view.false_negatives:,} of {cracks:,} "
+        "cracks missed; "
         f"sensitivity {percent(view.sensitivity)}, specificity {percent(view.specificity)}, "
         f"accuracy {percent(view.accuracy)}"
     )

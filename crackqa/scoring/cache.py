@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS entry (key BLOB PRIMARY KEY, used INTEGER, checksum B
 
 
 class Store:
-    """One bounded file. Entries are found by a topic (what was computed, how) and a content hash."""
+    """One bounded file. An entry is found by its topic (what was computed) and a hash."""
 
     def __init__(self, file: Path | None, limit: int = 0, salt: str = "") -> None:
         self._file, self._limit, self._salt = file, limit, salt

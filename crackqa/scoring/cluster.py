@@ -17,6 +17,7 @@ from crackqa.scoring.reader import Reader, View
 from crackqa.scoring.stream import Scored, gather, stream
 from crackqa.scoring.versions import library_versions, scoring_code_sha256
 
+_CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 30
 _SHARDS_AHEAD = 1000
 _ONE_SHARD_AT_A_TIME = (
@@ -70,7 +71,7 @@ def on_cluster(address: str, job: Job, files: Sequence[str]) -> Iterator[Scored]
             "Check that the scheduler runs, and that its workers have crackqa and see the model "
             "and the images under the same paths.",
         ),
-        distributed.Client(address, timeout=10, set_as_default=False) as client,
+        distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client,
     ):
         # Whole batches, so that every image meets the same neighbours as in a local run.
         batches = max(

@@ -118,7 +118,7 @@ def _classes(table: Table, column: str, data: Dataset) -> Array:
 
 
 def _score_columns(table: Table, data: Dataset) -> list[str]:
-    """Columns called after each class, with or without a prefix; else a lone one for two classes."""
+    """A column for each class, with or without a prefix; else a lone one for two classes."""
     for prefix in (*(f"{word}_" for word in _SCORE_PREFIXES), *_SCORE_PREFIXES, ""):
         found = {}
         for name in table.header:

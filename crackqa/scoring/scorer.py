@@ -139,9 +139,13 @@ def check_outputs(outputs: int, model: Model) -> None:
     if outputs < classes:
         remedy = "Remove the folders or labels that it was not trained on"
     else:
-        remedy = "Add the missing classes' images, or list every class in `classes` and the missing ones in `untested`"
+        remedy = (
+            "Add the missing classes' images, or list every class in `classes` and the missing "
+            "ones in `untested`"
+        )
     raise CrackQAError(
         f"The data has {classes} classes, but the model {model.path} gives {outputs} "
-        f"output{'s' * (outputs != 1)} for each image. {remedy}. If those are not its class scores, "
+        f"output{'s' * (outputs != 1)} for each image. {remedy}. If those are not its "
+        "class scores, "
         "name them with `output` under [graph]."
     )

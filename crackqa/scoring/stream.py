@@ -1,4 +1,4 @@
-"""Stream files through a model in constant memory: threads decode ahead, the caller's thread scores."""
+"""Stream files through a model in constant memory: threads decode ahead, the caller scores."""
 
 import os
 from collections import defaultdict, deque

@@ -50,7 +50,7 @@ class Preprocess(Table, frozen=True):
     function: Any = None
 
     def __post_init__(self) -> None:
-        # Not a `Meta` bound: beside a fixed tuple in a union, one crashes msgspec's garbage collection.
+        # Not a `Meta` bound: beside a fixed tuple in a union, one makes msgspec crash.
         sides = self.size if isinstance(self.size, tuple) else (self.size,)
         if not all(side is None or 1 <= side <= 8192 for side in sides):
             raise CrackQAError("[preprocess] size must be [height, width], each from 1 to 8192.")

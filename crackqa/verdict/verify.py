@@ -88,7 +88,10 @@ def _about_the_exam(record: Record, wanted: Settings) -> Iterator[str]:
     yield from _about_the_gates(record, scope)
     yield from _about_the_model(record, wanted)
     if (ran.get("confidence") or 0) < (wanted.confidence or 0):
-        yield f"The run's confidence was {ran.get('confidence') or 'not set'}, not {wanted.confidence}."
+        yield (
+            f"The run's confidence was {ran.get('confidence') or 'not set'}, not "
+            f"{wanted.confidence}."
+        )
     if ran.get("min_images", DEFAULT_MIN_IMAGES) < wanted.min_images:
         yield f"The run's min_images was {ran['min_images']}, not {wanted.min_images}."
     if ran.get("group") != wanted.group and (wanted.group or wanted.baseline.model):
@@ -116,7 +119,10 @@ def _about_the_gates(record: Record, scope: Scope) -> Iterator[str]:
     for gate in required:
         used = passed[gate.id].threshold if gate.id in passed else None
         if used is not None and gate.is_easier(used, than=gate.threshold):
-            yield f"The run held {gate.id} to {plain_percent(used)}, not {plain_percent(gate.threshold)}."
+            yield (
+                f"The run held {gate.id} to {plain_percent(used)}, not "
+                f"{plain_percent(gate.threshold)}."
+            )
     results = {result.name: result for result in record.robustness}
     for test in robustness.plan(scope):
         for key, value in robustness.described(test, scope.classes).items():

@@ -1,0 +1,85 @@
+import os
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from crackqa import evaluate
+from crackqa.scoring import progress, reader, stream
+
+import kit
+
+
+def peak_megabytes(root, images):
+    kit.make_set(root, kit.diagonal(images))
+    tracemalloc.start()
+    evaluate(kit.nearest_colour, root, preprocess={"size": 100, "resize": "skimage"}, batch_size=8)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def test_memory_grows_only_by_the_results(tmp_path):
+    # The extra 1,000 inputs alone would take 120 MB.
+    assert peak_megabytes(tmp_path / "b", 250) - peak_megabytes(tmp_path / "a", 50) < 15
+
+
+def test_decoding_stays_only_a_little_ahead():
+    started = []
+    for done in stream.ahead(lambda item: started.append(item) or item, range(100)):
+        assert len(started) <= done + stream.cores() + 2
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("crackqa")]
+
+
+def test_an_image_is_decoded_once_for_all_field_tests(good, monkeypatch):
+    decoded, decode = [], reader.decode
+    monkeypatch.setattr(
+        reader, "decode", lambda content, **how: decoded.append(1) or decode(content, **how)
+    )
+    monkeypatch.setattr(reader, "_FILE_BYTES_AT_ONCE", 10_000)
+    result = evaluate(
+        kit.nearest_colour, good, robustness={"mirror": 0, "noise": 0, "jpeg": 0}, cache=False
+    )
+    assert len(decoded) == 150 + int(result.gate("repeatable").message.split()[0])
+
+
+def test_long_scoring_shows_progress_on_a_terminal(monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    screen, terminal = os.openpty()
+    with progress.progress(os.ttyname(terminal), "scoring", 10) as advance:
+        advance(4)
+    assert b"4/10" in os.read(screen, 1000)
+
+
+RANDOM = np.random.default_rng(0)
+
+
+def softmax(logits):
+    return np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+
+
+def jitter(batch, size):
+    return RANDOM.uniform(-size, size, (len(batch), 5))
+
+
+@pytest.mark.parametrize(
+    ("model", "repeatable"),
+    [
+        (lambda b: kit.nearest_colour(b) + jitter(b, 1e-3), True),
+        (lambda b: softmax(kit.nearest_colour(b) + jitter(b, 2e-3)).astype("float16"), True),
+        (
+            lambda b: np.rint(softmax(kit.nearest_colour(b)) * 255 + jitter(b, 0.6)).clip(0) / 256,
+            True,
+        ),
+        (lambda b: kit.nearest_colour(b * (RANDOM.random(b.shape) > 0.2) / 0.8), False),
+        (lambda b: softmax(kit.nearest_colour(b * (RANDOM.random(b.shape) > 0.2) / 0.8)), False),
+        (lambda b: kit.nearest_colour(b - 0.2 * b.mean(axis=0) + 0.1), False),
+        (lambda b: np.eye(5)[RANDOM.integers(5, size=len(b))], False),
+    ],
+    ids=["rounding", "half", "quantised", "dropout", "dropout softmax", "batch norm", "one-hot"],
+)
+def test_repeatable(model, repeatable, good):
+    gate = evaluate(model, good, preprocess={"size": 8, "resize": "skimage"}).gate("repeatable")
+    assert gate.passed == repeatable
+    assert ("training mode" in gate.message) != repeatable

@@ -1,0 +1,85 @@
+import gc
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import crackqa
+from crackqa import CrackQAError
+from crackqa.settings import Settings, find_config, load_settings
+
+
+def load(tmp_path, content, **options):
+    file = tmp_path / "crackqa.toml"
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_settings(file, options, Path("/elsewhere"))
+
+
+def test_paths_follow_their_source_and_options_win(tmp_path):
+    text = 'model = "m"\ndata = "d"\n[baseline]\nmodel = "old"\nmax_drop = 0'
+    settings = load(tmp_path, text, data="other", baseline="older")
+    assert settings.model == str(tmp_path / "m")
+    assert settings.data == "/elsewhere/other"
+    assert (settings.baseline.model, settings.baseline.max_drop) == ("/elsewhere/older", 0)
+    gc.collect()  # a schema that msgspec cannot traverse would crash here
+
+
+def test_a_file_as_windows_saves_it(tmp_path):
+    settings = load(tmp_path, "\ufeffdata = 'sets\\val'\r\nclasses = [1, 2]\r\n")
+    assert (settings.data, settings.classes) == (str(tmp_path / "sets/val"), ("1", "2"))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("[thresholds]\naccuracy = 90", "Write 0.90 for 90%"),
+        ("[thresholds]\naccuracy = nan", "fraction"),
+        ("[thresholds]\naccuracy = 1.0", "nothing can exceed 1"),
+        ("[thresholds]\naccuracy = -0.1", "fraction"),
+        ('[thresholds]\naccuracy = "90%"', "thresholds.accuracy"),
+        ("[thresholds]\naccuracy = true", "thresholds.accuracy"),
+        ("[thresholds.class.a]\nrecall = 85", "Write 0.85"),
+        ("[thresholds.slice]\nroad = 85", "Write 0.85"),
+        ("[robustness]\nmirror = 5", "Write 0.05"),
+        ("confidence = 95", "Write 0.95"),
+        ("[thresholds]\nacuracy = 0.9", 'Did you mean "accuracy"'),
+        ("[thresholds.class.a]\nrecal = 0.9", 'Did you mean "recall"'),
+        ("[robustness]\nmirror = {limit = 0.1, strenght = 1}", 'Did you mean "strength"'),
+        ("[thresholds]\nconfidence = 0.95", "belongs at the top"),
+        ('resize = "skimage"', r"belongs under \[preprocess\]"),
+        ('model = "C:\\models"', "single quotes"),
+        ('model = "sets\\new"', "single quotes"),
+        ('model = ""', "empty"),
+        ("model = 3", "must be a path"),
+        ('model = "m"'.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_fault_names_the_file_and_the_remedy(tmp_path, content, words):
+    with pytest.raises(CrackQAError, match=words) as error:
+        load(tmp_path, content)
+    assert "crackqa.toml" in str(error.value)
+
+
+def test_the_nearest_file_is_found(tmp_path):
+    inner = tmp_path / "a" / "b"
+    inner.mkdir(parents=True)
+    (tmp_path / "pyproject.toml").write_text("[tool.crackqa]\nmin_images = 7")
+    (inner / "pyproject.toml").write_text("[project]\ndependencies = ['crackqa']")
+    assert load_settings(find_config(inner), {}, inner).min_images == 7
+    (tmp_path / "crackqa.toml").touch()
+    assert find_config(inner) == tmp_path / "crackqa.toml"
+
+
+def test_every_commented_line_of_the_template_is_valid(tmp_path):
+    template = Path(crackqa.__file__).parent / "cli/templates/crackqa.toml"
+    text = "\n".join(line.removeprefix("# ") for line in template.read_text().splitlines()[1:])
+    assert len(load(tmp_path, text).robustness) == len(tomllib.loads(text)["robustness"]) == 11
+
+
+def test_every_key_is_documented():
+    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    tables = {
+        type(value) for value in Settings.__struct_defaults__ if hasattr(value, "__struct_fields__")
+    }
+    keys = {key for table in (Settings, *tables) for key in table.__struct_encode_fields__}
+    assert [key for key in keys if not any(f"{mark}{key}" in manual for mark in "`[.")] == []
