@@ -99,7 +99,7 @@ def open_model(source: object, settings: Settings, data: Dataset) -> Model:
 
 @contextmanager
 def workshop_for(settings: Settings, terminal: str | None) -> Iterator[Workshop]:
-    # The libraries' warnings are noise here, and a user's `-W error` must not turn them into faults.
+    # The libraries' warnings are noise here, and `-W error` must not turn them into faults.
     with closing(Cache(settings)) as cache, warnings.catch_warnings(action="ignore"):
         yield Workshop(settings, cache, terminal)
 

@@ -56,8 +56,8 @@ def run(exam: Exam) -> Outcome:
     )
     report(
         "suspect_label",
-        f"{counted(len(suspects), 'confident mistake deserves', 'confident mistakes deserve')} a second "
-        "look: the label may be what is wrong.",
+        f"{counted(len(suspects), 'confident mistake')} may have the wrong label, and deserve"
+        f"{'s' * (len(suspects) == 1)} a second look.",
         [suspects],
         grouped=False,
     )
