@@ -82,10 +82,13 @@ def trials(answers: Answers) -> list[Trial]:
         ):
             tried.extend(outcomes(settings, predicted))
 
-    attempt(list(_scalings(pipeline)))
-    if pipeline.size is not None:
-        best = max(tried, key=lambda trial: trial.merit).settings
-        attempt([{**best, "resize": name} for name in COMMON_RESIZES if name != pipeline.resize])
+    resizes = [
+        {"resize": name} for name in COMMON_RESIZES if pipeline.size and name != pipeline.resize
+    ]
+    attempt([*_scalings(pipeline), *resizes])
+    best = max(tried, key=lambda trial: trial.merit).settings
+    if best and resizes and "resize" not in best:
+        attempt([best | resize for resize in resizes])
     return tried
 
 

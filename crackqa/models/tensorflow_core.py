@@ -1,14 +1,15 @@
 """Start TensorFlow quietly and, for a graph, import only the part that runs one."""
 
 import gc
-import importlib
 import importlib.util
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from types import SimpleNamespace
+from importlib import import_module
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import ModuleType, SimpleNamespace
 
 _MODULES = {
     "config": "tensorflow.core.protobuf.config_pb2",
@@ -52,23 +53,44 @@ def starting_runtime() -> Iterator[None]:
 
 @cache
 def core() -> SimpleNamespace:
-    """The modules above, without `tensorflow/__init__.py`, which takes three times as long.
+    """The modules above, without `tensorflow/__init__.py`, which takes three times as long."""
+    with nullcontext() if "tensorflow" in sys.modules else _bare_package():
+        return SimpleNamespace(**{name: import_module(path) for name, path in _MODULES.items()})
 
-    An empty package stands in while they load and is then taken away, so a later
-    `import tensorflow` runs in full and finds these modules ready.
+
+@contextmanager
+def _bare_package() -> Iterator[None]:
+    """An empty package stands in for TensorFlow, and what loads under it is then put aside.
+
+    Any later import of TensorFlow, or of a part of it, therefore runs in full as usual.
     """
-    bare = "tensorflow" not in sys.modules
-    if bare:
-        spec = importlib.util.find_spec("tensorflow")
-        if spec is None:
-            raise ModuleNotFoundError("TensorFlow is not installed: pip install tensorflow")
-        sys.modules["tensorflow"] = importlib.util.module_from_spec(spec)
+    spec = importlib.util.find_spec("tensorflow")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("TensorFlow is not installed: pip install tensorflow")
+    sys.modules["tensorflow"] = importlib.util.module_from_spec(spec)
     try:
-        if bare:  # the package's own first steps; modules read the switch as they load
-            importlib.import_module("tensorflow.python.pywrap_tensorflow")
-            importlib.import_module("tensorflow.python.tf2").enable()
-        modules = {name: importlib.import_module(path) for name, path in _MODULES.items()}
+        # The package's own first steps; modules read the switch as they load.
+        import_module("tensorflow.python.pywrap_tensorflow")
+        import_module("tensorflow.python.tf2").enable()
+        yield
     finally:
-        if bare:
-            del sys.modules["tensorflow"]
-    return SimpleNamespace(**modules)
+        del sys.modules["tensorflow"]
+        sys.meta_path.insert(0, _Resumer(spec.origin))
+
+
+class _Resumer(SourceFileLoader):
+    """Holds the modules that are already loaded, and hands them back to `import tensorflow`."""
+
+    def __init__(self, init_file: str) -> None:
+        super().__init__("tensorflow", init_file)
+        names = [name for name in sys.modules if name.startswith("tensorflow.")]
+        self._loaded = {name: sys.modules.pop(name) for name in names}
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if name != self.name:
+            return None
+        return importlib.util.spec_from_file_location(name, self.path, loader=self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules.update(self._loaded)
+        super().exec_module(module)

@@ -1,0 +1,66 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image, ImageEnhance, ImageOps
+
+from crackqa import CrackQAError, evaluate
+from crackqa.checks import leaks
+from crackqa.demo import DEMO_CONFIG
+from crackqa.demo.generator import pavement
+
+import kit
+
+DEMO = DEMO_CONFIG.parent
+EDITS = {
+    "resaved": lambda image: image,
+    "smaller": lambda image: image.resize((64, 64)),
+    "stretched": lambda image: image.resize((900, 600)),
+    "mirrored": ImageOps.mirror,
+    "brighter": lambda image: ImageEnhance.Brightness(image).enhance(1.4),
+    "grey": lambda image: ImageOps.mirror(image).convert("L").resize((100, 100)),
+}
+
+
+def test_every_planted_twin_is_found_and_nothing_else(tmp_path, monkeypatch):
+    monkeypatch.setattr(leaks, "_TRAINING_AT_ONCE", 128)
+    monkeypatch.setattr(leaks, "_VALIDATION_AT_ONCE", 64)
+    for seed in range(300):  # the same lane lines and crack patterns, on other asphalt
+        Image.fromarray(pavement(seed % 5, 5000 + seed)).save(tmp_path / f"other{seed}.jpg")
+    assert evaluate(DEMO / "model", DEMO / "images", train=tmp_path).gate("no_leakage").passed
+    planted = set()
+    for number, file in enumerate(sorted(DEMO.glob("images/*/*.jpg"))[::8]):
+        how = list(EDITS)[number % len(EDITS)]
+        EDITS[how](Image.open(file)).save(tmp_path / f"{how}{number}.jpg", quality=70)
+        planted.add(
+            (f"{file.parent.name}/{file.name}", f"{how}{number}.jpg", how in ("mirrored", "grey"))
+        )
+    result = evaluate(DEMO / "model", DEMO / "images", train=tmp_path)
+    found = kit.finding(result, "leak")
+    assert kit.failed(result) == ["no_leakage"]
+    assert {(twin.file, twin.twin, twin.mirrored) for twin in found.twins} == planted
+    assert sorted(found.files) == sorted(file for file, *_ in planted)
+
+
+def test_a_training_set_that_cannot_be_searched_is_an_error(good, tmp_path):
+    with pytest.raises(CrackQAError, match="holds no images"):
+        evaluate(kit.nearest_colour, good, train=tmp_path)
+    (tmp_path / "cut.jpg").touch()
+    with pytest.raises(CrackQAError, match=r"cut\.jpg is empty"):
+        evaluate(kit.nearest_colour, good, train=tmp_path)
+
+
+def test_findings_about_the_set(tmp_path):
+    root = kit.make_set(tmp_path, kit.diagonal(40))
+    assert evaluate(kit.nearest_colour, root).findings == []
+    Image.open(root / "0/001.png").save(root / "0/resaved.jpg", quality=85)
+    shutil.copy(root / "1/002.png", root / "2/mislabelled.png")
+    Image.fromarray(np.full((32, 32, 3), 70, "uint8")).save(root / "4/lens_cap.png")
+    result = evaluate(kit.nearest_colour, root)
+    assert result.accepted
+    assert {found.kind: found.files for found in result.findings} == {
+        "duplicate": ["0/001.png", "0/resaved.jpg"],
+        "conflicting_labels": ["1/002.png", "2/mislabelled.png"],
+        "blank": ["4/lens_cap.png"],
+        "suspect_label": ["2/mislabelled.png"],
+    }

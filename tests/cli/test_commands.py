@@ -1,0 +1,110 @@
+import subprocess
+import sys
+
+import pytest
+
+from crackqa.cli import main
+
+import kit
+
+
+def test_the_demo_is_accepted_and_says_everywhere_what_it_is(cli, tmp_path):
+    (tmp_path / "crackqa.toml").write_text("nonsense = [")
+    result, reports = cli("demo"), tmp_path / "reports"
+    verdict = kit.read_verdict(reports)
+    assert (result.returncode, verdict["verdict"], verdict["demo"], result.stderr) == (
+        0,
+        "accepted",
+        True,
+        "",
+    )
+    assert 0.96 < verdict["metrics"]["accuracy"] < 1
+    assert min(gate["margin"] for gate in verdict["gates"] if gate["margin"]) >= 5
+    for text in (
+        result.stdout,
+        *((reports / name).read_text() for name in ("report.html", "summary.md")),
+    ):
+        assert "demo on generated images" in text
+
+
+def test_run_without_a_model_is_no_demo(cli):
+    result = cli("run")
+    assert (result.returncode, "demo" in result.stdout.replace("no_demo", "")) == (4, False)
+
+
+def test_run_ignores_the_surrounding_pytest_settings(cli, tmp_path, checkpoint, weak):
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = -k transverse")
+    (tmp_path / "conftest.py").write_text("raise RuntimeError")
+    (tmp_path / "step.md").write_text("earlier\n")
+    environment = {
+        "PYTEST_ADDOPTS": "--collect-only",
+        "GITHUB_STEP_SUMMARY": "step.md",
+        "CI_JOB_URL": "job/7",
+        "GITHUB_RUN_ID": "",
+    }
+    result = cli("run", "--reports", "out", checkpoint, "--no-cache", weak, **environment)
+    verdict = kit.read_verdict(tmp_path / "out")
+    assert (result.returncode, verdict["missing"], verdict["ci_job_url"], result.stderr) == (
+        1,
+        [],
+        "job/7",
+        "",
+    )
+    assert f"crackqa doctor {checkpoint} {weak}" in result.stdout
+    assert (tmp_path / "step.md").read_text() == "earlier\n\n" + (
+        tmp_path / "out/summary.md"
+    ).read_text()
+
+
+def test_pytest_s_arguments_and_own_tests_pass_through(cli, tmp_path, checkpoint, good):
+    (tmp_path / "crackqa.toml").write_text('require = ["test_own"]')
+    (tmp_path / "test_own.py").write_text(
+        "def test_own(crackqa_data):\n    assert len(crackqa_data) == 150"
+    )
+    assert cli("run", checkpoint, good, "--", "-n2", "test_own.py").returncode == 0
+    assert cli("run", checkpoint, good, "--", "--no-such-option").returncode == 4
+    assert not (tmp_path / "reports/verdict.json").exists()
+
+
+def test_init_gives_a_working_gate_and_overwrites_nothing(cli, tmp_path, checkpoint, good):
+    (tmp_path / "model").symlink_to(checkpoint)
+    (tmp_path / "validation").symlink_to(good)
+    assert cli("init").returncode == 0
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    subprocess.run(
+        ["git", *identity, "commit", "-qm", "Start", "--allow-empty"], cwd=tmp_path, check=True
+    )
+    assert subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path).returncode == 0
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=tmp_path, text=True).strip()
+    assert kit.read_verdict(tmp_path / "reports")["git_commit"] == commit
+    for name in ("crackqa.toml", "test_release_gate.py"):
+        (tmp_path / name).write_text("# mine")
+    assert cli("init").stdout.count("Kept") == 2
+    assert (
+        (tmp_path / "crackqa.toml").read_text()
+        == (tmp_path / "test_release_gate.py").read_text()
+        == "# mine"
+    )
+
+
+def test_doctor_shows_what_it_found_and_the_cure(checkpoint, tmp_path, capsys, monkeypatch):
+    data = kit.make_set(tmp_path / "set", folders=kit.NAMES)
+    (data / "block/Thumbs.db").touch()
+    monkeypatch.chdir(tmp_path)
+    assert main(["doctor", str(checkpoint), "set"]) == 0
+    shown = capsys.readouterr().out
+    for words in (
+        "TF1 checkpoint",
+        "x:0",
+        "block/Thumbs.db",
+        'classes = ["longitudinal", "transverse", "block"',
+    ):
+        assert words in shown
+    assert main(["doctor", "absent", "set"]) == 4
+    assert not (tmp_path / "reports").exists()
+
+
+def test_a_usage_error_exits_4():
+    with pytest.raises(SystemExit, match="4"):
+        main(["run", "model", "data", "-k", "block"])

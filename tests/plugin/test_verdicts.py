@@ -1,0 +1,187 @@
+"""Every route to each verdict, through a real pytest, with and without xdist."""
+
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+import kit
+
+SUITE = "import os, pytest\nfrom crackqa.suite import *\n"
+OWN = "def test_own(crackqa_predictions):\n    assert len(crackqa_predictions) == {}\n"
+ACCEPTED = '{"verdict": "accepted"}'
+
+
+def marking(mark):
+    return (
+        "import pytest\ndef pytest_collection_modifyitems(items):\n"
+        f"    [item.add_marker(pytest.mark.{mark}) for item in items if 'block' in item.name]"
+    )
+
+
+@pytest.fixture(params=[(), ("-n", "2")], ids=["alone", "xdist"])
+def gate(request, pytester, checkpoint, good):
+    """Runs a user's project, whose reports folder holds a stale verdict."""
+
+    def run(*options, tests="", settings="", model=checkpoint, data=good):
+        lines = [f'{key} = "{value}"' for key, value in (("model", model), ("data", data)) if value]
+        (pytester.path / "crackqa.toml").write_text("\n".join([*lines, settings]))
+        pytester.makepyfile(test_gate=SUITE + tests)
+        (pytester.path / "reports").mkdir(exist_ok=True)
+        (pytester.path / "reports/verdict.json").write_text(ACCEPTED)
+        result = pytester.runpytest_subprocess(*request.param, *options, timeout=200)
+        result.verdict = kit.read_verdict(pytester.path / "reports")
+        result.outcome = (result.verdict["verdict"], result.ret)
+        result.text = result.stdout.str() + result.stderr.str()
+        return result
+
+    return run
+
+
+def test_accepted(gate, pytester):
+    result = gate(tests=OWN.format(150), settings='require = ["test_own"]')
+    assert result.outcome == ("accepted", 0)
+    result.assert_outcomes(passed=11)
+    assert [g["id"] for g in result.verdict["gates"]] == [
+        *kit.NINE,
+        "repeatable",
+        "test_gate.py::test_own",
+    ]
+    assert result.verdict["not_checked"] == ["leakage", "baseline", "robustness"]
+    assert result.outlines[-2:] == [
+        "ACCEPTED: all 11 gates passed",
+        f"Report: {pytester.path}/reports/report.html",
+    ]
+    assert {file.name for file in (pytester.path / "reports").iterdir()} == {
+        *("report.html", "confusion_matrix.png", "stacked_bars.png", "junit.xml"),
+        *("summary.md", "predictions.csv", "verdict.json"),
+    }
+
+
+def test_rejected_outranks_incomplete_and_partial(gate, weak):
+    result = gate("-k", "not accuracy", "--crackqa-partial", data=weak)
+    assert result.outcome == ("rejected", 1)
+    assert (
+        "block: recall 90.0% (27/30) does not exceed 90%; 1 more correct would pass" in result.text
+    )
+
+
+def test_a_user_s_gate_rejects(gate):
+    failing = (
+        "def test_own(crackqa_data, crackqa_evaluation):\n    assert crackqa_data.labels.sum() < 0"
+    )
+    assert gate(tests=failing).outcome == ("rejected", 1)
+
+
+def test_other_tests_touch_only_the_exit_code(gate):
+    assert gate(tests="def test_other():\n    assert False").outcome == ("accepted", 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "tests", "conftest", "missing"),
+    [
+        (["-k", "not block"], "", "", "recall[block]"),
+        (["-k", "other"], "def test_other():\n    pass", "", "accuracy"),
+        ([], "", marking("skip"), "recall[block]"),
+        ([], "", marking("xfail"), "recall[block]"),
+        ([], "def test_recall(crackqa_evaluation):\n    pass", "", "recall[block]"),
+        ([], "def test_broken(:", "", "accuracy"),
+    ],
+    ids=["-k", "all deselected", "skip", "xfail", "shadowed", "collection error"],
+)
+def test_incomplete(gate, pytester, weak, options, tests, conftest, missing):
+    pytester.makeconftest(conftest)
+    result = gate(
+        *options,
+        *(["--crackqa-reports=reports"] if "broken" in tests else []),
+        tests=tests,
+        data=weak,
+    )
+    assert result.outcome == ("incomplete", 1)
+    assert missing in result.verdict["missing"]
+    assert "Incomplete" in (pytester.path / "reports/report.html").read_text()
+    assert ElementTree.parse(pytester.path / "reports/junit.xml").find(".//failure") is not None
+
+
+def test_last_failed_is_incomplete(gate, weak):
+    gate(data=weak)
+    result = gate("--lf")
+    assert result.outcome == ("incomplete", 1)
+    assert [g["id"] for g in result.verdict["gates"] if g["passed"]] == ["recall[block]"]
+
+
+def test_partial_excuses_only_the_exit_code(gate):
+    assert gate("-k", "block", "--crackqa-partial").outcome == ("incomplete", 0)
+
+
+def test_a_required_test_must_run_whole(gate):
+    tests = "@pytest.mark.parametrize('n', [1, 22])\ndef test_own(n):\n    pass"
+    result = gate("-k", "not 22", tests=tests, settings='require = ["test_own", "test_absent"]')
+    assert result.outcome == ("incomplete", 1)
+    assert result.verdict["missing"] == ["test_absent", "test_gate.py::test_own[22]"]
+
+
+def test_a_lost_worker_or_a_killed_run_leaves_no_pass(pytester, checkpoint, good):
+    pytester.makepyfile(SUITE + "def test_dies(crackqa_evaluation):\n    os._exit(0)")
+    options = [f"--crackqa-model={checkpoint}", f"--crackqa-data={good}"]
+    assert pytester.runpytest_subprocess(*options, "-n2").ret == 1
+    assert kit.read_verdict(pytester.path / "reports")["verdict"] == "incomplete"
+    pytester.runpytest_subprocess(*options)
+    assert not list((pytester.path / "reports").iterdir())
+
+
+NAN_MODEL = (
+    "@pytest.fixture(scope='session')\ndef crackqa_model():\n    return lambda x: x[:, 0, :5, 0] "
+    "* float('nan')"
+)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("no model", "No model was given"),
+        ("no data", "No validation data was given"),
+        ("empty class", "no images of the class block"),
+        ("extra folder", "6 classes, but the model"),
+        ("unreadable", "2 images cannot be read"),
+        ("nan", "NaN"),
+        ("threshold", "Write 0.90 for 90%"),
+        ("key", 'Did you mean "thresholds"'),
+    ],
+)
+def test_error(gate, fault, words, good, tmp_path, pytester):
+    data = shutil.copytree(good, tmp_path / "set")
+    if fault == "empty class":
+        shutil.rmtree(data / "2")
+    elif fault == "extra folder":
+        shutil.copytree(data / "4", data / "5")
+    elif fault == "unreadable":
+        (data / "0/a.jpg").touch(), (data / "3/b.jpg").touch()
+    arguments = {
+        "no model": {"model": None},
+        "no data": {"data": None},
+        "nan": {"tests": NAN_MODEL},
+        "threshold": {"settings": "[thresholds]\nrecall = 90"},
+        "key": {"settings": "[threshold]"},
+    }
+    result = gate("--crackqa-partial", **{"data": data, **arguments.get(fault, {})})
+    assert result.outcome == ("error", 4)
+    assert result.text.count(words) == 1
+    assert "Traceback" not in result.text
+    assert words in result.verdict["error"]
+    assert "could not be judged" in (pytester.path / "reports/report.html").read_text()
+
+
+def test_the_set_is_scored_once_in_all(gate, pytester):
+    model = f"""
+import numpy as np
+@pytest.fixture(scope="session")
+def crackqa_model():
+    def model(batch):
+        with open("calls", "a") as calls:
+            print(len(batch), file=calls)
+        return batch.mean(axis=(1, 2)) @ np.array({kit.WEIGHTS.tolist()}) + {kit.BIAS.tolist()}
+    return model
+"""
+    assert gate(tests=model, model=None).outcome == ("accepted", 0)
+    assert 150 < sum(map(int, (pytester.path / "calls").read_text().split())) < 200
