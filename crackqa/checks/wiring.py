@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +23,12 @@ _FEWEST_A_CLASS = 5
 _FAR_BETTER = 0.10
 _WORTH_A_CHANGE = 0.03
 
+Changes = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Trial:
-    settings: dict[str, str]
+    settings: Changes
     order: tuple[int, ...] | None
     """For each output, the class that it really stands for."""
     accuracy: float
@@ -63,7 +66,7 @@ def trials(answers: Answers) -> list[Trial]:
         chosen = np.arange(len(predictions))
     true = predictions.labels[chosen]
 
-    def outcomes(settings: dict[str, str], predicted: Array) -> Iterator[Trial]:
+    def outcomes(settings: Changes, predicted: Array) -> Iterator[Trial]:
         answered = predicted >= 0
         counts = ConfusionMatrix(classes).update(true[answered], predicted[answered]).counts
         yield Trial(settings, None, float(counts.trace() / len(true)))
@@ -75,8 +78,8 @@ def trials(answers: Answers) -> list[Trial]:
         return tried
     pipeline = answers.scorer.feed.pipeline
 
-    def attempt(candidates: list[dict[str, str]]) -> None:
-        views = [View(replace(pipeline, **settings)) for settings in candidates]  # type: ignore[arg-type]
+    def attempt(candidates: list[Changes]) -> None:
+        views = [View(replace(pipeline, **settings)) for settings in candidates]
         for settings, predicted in zip(
             candidates, answers.predict_sample(chosen, views), strict=True
         ):
@@ -125,8 +128,9 @@ def diagnose(answers: Answers) -> list[Finding]:
     return [found or Finding("no_cure", nothing, [])]
 
 
-def _scalings(pipeline: Pipeline) -> Iterator[dict[str, str]]:
-    own_colours = pipeline.grey or (pipeline.mean, pipeline.std) != (None, None)
+def _scalings(pipeline: Pipeline) -> Iterator[Changes]:
+    normalised = (pipeline.mean, pipeline.std) != (None, None)
+    own_colours = pipeline.grey or normalised
     scales = [scale for scale in SCALES if not (own_colours and scale in COLOUR_SCALES)]
     for scale, channels in product(scales, [pipeline.channels] if pipeline.grey else CHANNELS):
         settings = {"scale": scale} if scale != pipeline.scale else {}
@@ -135,6 +139,8 @@ def _scalings(pipeline: Pipeline) -> Iterator[dict[str, str]]:
             settings["channels"] = channels
         if settings:
             yield settings
+        if normalised:
+            yield settings | {"mean": 0, "std": 1}
 
 
 def _better_order(counts: Array) -> tuple[int, ...] | None:

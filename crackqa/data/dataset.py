@@ -127,7 +127,8 @@ def _check_every_class_has_images(data: Dataset) -> None:
     if empty := [names[index] for index in data.classes.tested if not sizes[index]]:
         raise CrackQAError(
             f"{data.source} has no images of the class {listing(empty)}. Add some or, to go "
-            f"without knowingly, set untested = {toml_value(empty[:20])}."
+            f"without knowingly, set untested = {toml_value(empty[:20])}. If a folder is no "
+            "class, move it out of the set."
         )
     if filled := [names[index] for index in data.classes.untested if sizes[index]]:
         raise CrackQAError(

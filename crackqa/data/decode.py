@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextlib import suppress
 
 import numpy as np
 import simplejpeg
@@ -77,14 +78,11 @@ def decode(content: bytes, *, exif: bool = True) -> Array:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-        if image.format == "TIFF":  # Pillow always turns these upright as it loads them
-            turn = None if exif else _UNDO.get(turn, turn)
-        elif not exif:
-            turn = None
-        is_jpeg = image.format in ("JPEG", "MPO") and image.mode != "CMYK"
-        pixels = _quick_jpeg(content) if is_jpeg else None
+        # Pillow turns a TIFF upright as it loads it, and forgets that it did.
+        done = _turn(image) if image.format == "TIFF" else None
+        pixels = _quick_jpeg(content, image.mode) if image.format in ("JPEG", "MPO") else None
         pixels = _rgb(image) if pixels is None else pixels
+        turn = _turn(image) if exif else _UNDO.get(done, done)
         return pixels if turn is None else np.asarray(Image.fromarray(pixels).transpose(turn))
     except UnreadableImage:
         raise
@@ -98,27 +96,34 @@ def decode(content: bytes, *, exif: bool = True) -> Array:
         raise UnreadableImage(f"is truncated or damaged ({error}); copy it again") from None
 
 
-def _quick_jpeg(content: bytes) -> Array | None:
-    """Pillow's pixels in half the time. None for an oddity that Pillow should judge."""
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    with suppress(Exception):  # viewers too show a picture with unreadable EXIF as it is stored
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return None
+
+
+def _quick_jpeg(content: bytes, mode: str) -> Array | None:
+    """Pillow's pixels in half the time. None for CMYK, or an oddity that Pillow should judge."""
     try:
-        pixels: Array = simplejpeg.decode_jpeg(content)
+        pixels: Array = simplejpeg.decode_jpeg(content, "CMYK" if mode == "CMYK" else "RGB")
     except ValueError as error:
         # Pillow would fill the missing part with grey.
         if "premature end" in str(error).lower():
             raise UnreadableImage("is truncated; copy it again") from None
         return None
-    return pixels
+    return None if mode == "CMYK" else pixels
 
 
 def _rgb(image: Image.Image) -> Array:
-    if image.mode == "F":
-        raise UnreadableImage("holds floating-point pixels of no known range; save it as 8-bit")
+    if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
+        raise UnreadableImage("holds 32-bit or signed pixels of no known range; save it as 8-bit")
     if image.mode.startswith("I"):
-        deep = np.asarray(image)
-        if deep.min() < 0 or deep.max() > 0xFFFF:
-            raise UnreadableImage("holds pixels outside 16 bits; save it as 8-bit")
         # The high byte, as Pillow takes of 16-bit colour. Its `convert` would clip to white.
-        image = Image.fromarray((deep >> 8).astype(np.uint8))
+        grey = (np.asarray(image) >> 8).astype(np.uint8)
+        white_is_zero = (
+            getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+        )
+        image = Image.fromarray(~grey if white_is_zero else grey)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 

@@ -1,6 +1,5 @@
 """What every format provides."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -37,6 +36,7 @@ class ModelInfo(Struct, frozen=True):
     scale: str | None = None
     """The `scale` that the model itself settles."""
     scores: ScoreKind | None = None
+    """Set where a lone output is known to be a logit."""
 
 
 @dataclass(frozen=True)
@@ -76,15 +76,3 @@ def choose(key: str, wanted: str | None, names: Sequence[str], fitting: Sequence
         f"The model leaves a choice of {key}: {listing(candidates, 20)}. Name the right one in "
         f"crackqa.toml, for example:\n\n[graph]\n{key} = {toml_value(candidates[0])}"
     )
-
-
-def choose_scores(wanted: str | None, shapes: dict[str, Shape | None], classes: int) -> str:
-    """Among a model's declared outputs, the one that holds the scores."""
-    fitting = [name for name, shape in shapes.items() if fits_scores(shape, classes)]
-    # Beside a score for each of two classes, a lone number is something else.
-    fitting = [name for name in fitting if (shapes[name] or (None,))[-1] == classes] or fitting
-    # Logits beside their probabilities are no real choice.
-    others = [name for name in fitting if "logit" not in name.lower()]
-    if len(others) == 1 and re.search("prob|softmax", others[0], re.I):
-        fitting = others
-    return choose("output", wanted, list(shapes), fitting)

@@ -1,5 +1,7 @@
 """A frozen graph: one .pb file with the weights as constants."""
 
+from typing import Any
+
 from crackqa.errors import CrackQAError
 from crackqa.models.base import ModelFiles, Runtime
 from crackqa.models.graph import parsed, session_runtime, start_session
@@ -7,6 +9,7 @@ from crackqa.models.tensorflow_core import core
 from crackqa.settings import Graph
 
 VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
+_WITHOUT_VARIABLE = {"RefSwitch": "Switch", "AssignSub": "Sub", "AssignAdd": "Add"}
 
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
@@ -21,5 +24,15 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             "The graph is not frozen: its weights are not in the file. Name the checkpoint or the "
             "SavedModel instead, or freeze it with convert_variables_to_constants."
         )
+    for node in graph_def.node:
+        _detach_from_variables(node)
     session = start_session(graph_def)
     return session_runtime(session, settings, classes, settings.input, settings.output)
+
+
+def _detach_from_variables(node: Any) -> None:
+    """Freezing leaves batch norm's updates pointing at what are now constants, and unloadable."""
+    if node.op in _WITHOUT_VARIABLE:
+        node.op = _WITHOUT_VARIABLE[node.op]
+        if "use_locking" in node.attr:
+            del node.attr["use_locking"]

@@ -13,6 +13,7 @@ from crackqa.models.tensorflow_core import core
 from crackqa.settings import Graph
 from crackqa.text import listing
 
+_SHAPED_BY_RECORD = ("PartitionedCall", "QueueDequeue", "IteratorGetNext")
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
@@ -29,9 +30,12 @@ def start_session(graph_def: Any) -> Any:
     _refuse_unknown_ops(graph_def, defined)
     for node in [*graph_def.node, *(node for function in functions for node in function.node_def)]:
         node.device = ""
-        # Recorded shapes can be stale, and colocation can name a node that freezing removed.
-        for hint in ("_class", "_output_shapes"):
-            if hint in node.attr and node.op not in defined and "PartitionedCall" not in node.op:
+        # Colocation can name a node that freezing removed, and a recorded shape can be stale.
+        stale = ["_class"]
+        if node.op not in defined and not any(part in node.op for part in _SHAPED_BY_RECORD):
+            stale.append("_output_shapes")
+        for hint in stale:
+            if hint in node.attr:
                 del node.attr[hint]
     graph = tf.ops.Graph()
     with graph.as_default():
@@ -80,7 +84,6 @@ def session_runtime(
         input=source.name,
         output=output.name,
         feeds=feeds,
-        scores=graph_search.score_kind(output),
     )
     return Runtime(info, run)
 

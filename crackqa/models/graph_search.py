@@ -10,7 +10,11 @@ from crackqa.models.tensorflow_core import core
 from crackqa.text import listing, suggestion, toml_value
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+_STORED = ("Const", "Variable", "VariableV2", "ReadVariableOp")
 _PASS_THROUGH = ("Identity", "Reshape", "Squeeze", "StopGradient", "Cast")
+_READS_LOGITS = ("InTopK", "InTopKV2", "SoftmaxCrossEntropyWithLogits")
+_FIRST_LAYERS = ("Conv2D", "Depthwise", "AvgPool", "MaxPool", "Mean")
+_READS_DATA = ("Iterator", "Queue")
 _TRAINING_ONLY = re.compile(
     r"(^|/)(gradients|save|Initializer|Adam|Momentum|RMSProp)(_\d+)?/|cross_?entropy|logistic_loss",
     re.I,
@@ -39,46 +43,59 @@ def named_tensor(graph: Any, name: str, key: str) -> Any:
 
 
 def find_scores(graph: Any, classes: int) -> Any:
-    """The conventional name, else a Softmax, else what an ArgMax reads, else a fitting end."""
-    ops = [op for op in graph.get_operations() if not _TRAINING_ONLY.search(op.name)]
+    """The conventional name; else a Softmax, or what an ArgMax or a loss reads; else an end."""
+    every = graph.get_operations()
+    ops = [op for op in every if not _TRAINING_ONLY.search(op.name)]
     if conventional := [op for op in ops if f"{op.name}:0" == CONVENTION[1]]:
         return conventional[0].outputs[0]
-    ends = [op for op in ops if len(op.outputs) == 1 and not _consumers(op.outputs[0])]
     tiers = [
-        [op.outputs[0] for op in ops if op.type == "Softmax"],
-        [op.inputs[0] for op in ops if op.type == "ArgMax"],
+        # If the graph's own ArgMax reads other scores than the Softmax, that is a real choice.
+        [op.outputs[0] for op in ops if op.type == "Softmax"]
+        + [op.inputs[0] for op in ops if op.type == "ArgMax"],
         [op.outputs[0] for op in ops if op.type == "Sigmoid" and classes == 2],
-        [op.outputs[0] for op in ends],
+        [_origin(op.inputs[0]) for op in every if op.type.endswith(_READS_LOGITS)],
+        [op.outputs[0] for op in ops if len(op.outputs) == 1 and not _consumers(op.outputs[0])],
     ]
     tiers = [[tensor for tensor in tier if _is_computed_from_images(tensor)] for tier in tiers]
     fitting = [[t for t in tier if fits_scores(shape_of(t), classes)] for tier in tiers]
     # With nothing that fits the classes, go on with what is there: scoring names the mismatch.
-    found = next(filter(None, fitting + tiers), [])
-    distinct = {_same_answers(tensor).name: tensor.name for tensor in found}
+    distinct: dict[str, str] = {}
+    for tensor in next(filter(None, fitting + tiers), []):
+        distinct.setdefault(_same_answers(tensor).name, tensor.name)
     return graph.get_tensor_by_name(choose("output", None, list(distinct.values()), []))
 
 
 def find_image(scores: Any) -> Any:
-    sources = [op.outputs[0] for op in upstream([scores]) if op.type in _PLACEHOLDERS]
-    images = [tensor.name for tensor in sources if _may_be_images(tensor)]
+    ops = list(upstream([scores]))
+    images = [op.outputs[0] for op in ops if op.type in _PLACEHOLDERS and _may_be_images(op)]
     if not images:
+        read = [op.inputs[0] for op in ops if op.type.startswith(_FIRST_LAYERS)]
+        read += [tensor for op in ops if op.type.startswith(_READS_DATA) for tensor in op.outputs]
+        pictures = [t.name for t in read if t.shape.rank == 4 and t.shape[3] in (1, 3, None)]
         raise CrackQAError(
-            f"{scores.name} depends on no placeholder that takes pixels (found: "
-            f"{listing(tensor.name for tensor in sources) or 'none'}). Set `input` under [graph] "
-            "to the tensor that holds the decoded, resized images."
+            f"{scores.name} depends on no placeholder that takes pixels. Set `input` under [graph] "
+            "to the tensor that holds the resized images. Candidates: "
+            f"{listing(dict.fromkeys(pictures)) or 'none found'}."
         )
-    ranked = [t.name for t in sources if t.name in images and t.shape.rank is not None]
-    return scores.graph.get_tensor_by_name(choose("input", None, images, ranked))
+    names = [tensor.name for tensor in images]
+    likely = [t.name for t in images if t.shape.rank == 4] or [
+        t.name for t in images if t.shape.rank
+    ]
+    return scores.graph.get_tensor_by_name(choose("input", None, names, likely))
 
 
 def find_feeds(image: Any, scores: Any, given: Feeds) -> Feeds:
     """Values that put dropout and batch norm in inference mode; `given` ones win."""
     graph = scores.graph
-    fed = {named_tensor(graph, name, "feeds").name: value for name, value in given.items()}
+    fed = {
+        read.name: value
+        for name, value in given.items()
+        for read in _reads(named_tensor(graph, name, "feeds"))
+    }
     feeds: Feeds = {}
     for op in upstream([scores], stop={image.name, *fed}):
         tensor = op.outputs[0] if op.outputs else None
-        if tensor is None or op.type not in (*_PLACEHOLDERS, "Const", "VariableV2", "Variable"):
+        if tensor is None or op.type not in (*_PLACEHOLDERS, *_STORED):
             continue
         value = _inference_value(tensor)
         if value is not None:
@@ -91,13 +108,6 @@ def find_feeds(image: Any, scores: Any, given: Feeds) -> Feeds:
                 f"{'false' if tensor.dtype.is_bool else 1.0}"
             )
     return feeds | fed
-
-
-def score_kind(scores: Any) -> Any:
-    op = _origin(scores).op.type
-    if op in ("Softmax", "Sigmoid"):
-        return "probabilities"
-    return "logits" if op in ("BiasAdd", "Add", "AddV2", "MatMul") else None
 
 
 def upstream(tensors: Iterable[Any], stop: Iterable[str] = ()) -> Iterator[Any]:
@@ -113,6 +123,13 @@ def upstream(tensors: Iterable[Any], stop: Iterable[str] = ()) -> Iterator[Any]:
             waiting += op.control_inputs
 
 
+def _reads(tensor: Any) -> list[Any]:
+    """A resource variable is fed where it is read."""
+    if tensor.dtype.name != "resource":
+        return [tensor]
+    return [op.outputs[0] for op in tensor.consumers() if op.type == "ReadVariableOp"]
+
+
 def _consumers(tensor: Any) -> list[Any]:
     return [
         op for op in tensor.consumers() if not _TRAINING_ONLY.search(op.name) and op.type != "Shape"
@@ -126,33 +143,49 @@ def _origin(tensor: Any) -> Any:
 
 
 def _same_answers(tensor: Any) -> Any:
-    """Two Softmaxes of the same logits are no real choice."""
-    origin = _origin(tensor)
-    return _origin(origin.op.inputs[0]) if origin.op.type in ("Softmax", "Sigmoid") else origin
+    """What is left once every step that keeps the highest score the highest is taken off."""
+    op = _origin(tensor).op
+    if op.type == "Mul":
+        factor = core().tensor_util.constant_value(op.inputs[1])
+        if factor is not None and factor.size == 1 and factor > 0:
+            return _same_answers(op.inputs[0])
+    if op.type in ("Softmax", "LogSoftmax", "Sigmoid", "Log"):
+        return _same_answers(op.inputs[0])
+    return _origin(tensor)
 
 
 def _is_computed_from_images(tensor: Any) -> bool:
     """Not the labels, which an accuracy's ArgMax reads too, nor a weight or a loss."""
     numeric = tensor.dtype.is_floating or tensor.dtype.name in ("uint8", "int8")
-    if not numeric or tensor.shape.rank == 0 or _origin(tensor).op.type in _PLACEHOLDERS:
+    if (
+        not numeric
+        or tensor.shape.rank == 0
+        or _origin(tensor).op.type in (*_PLACEHOLDERS, "OneHot")
+    ):
         return False
     if tensor.op.type.startswith(("Assign", "Apply")):
         return False
     kinds = {op.type for op in upstream([tensor])}
-    fed = any(kind in _PLACEHOLDERS or kind.startswith(("Iterator", "Queue")) for kind in kinds)
-    return fed and "ArgMax" not in kinds
+    fed = any(kind in _PLACEHOLDERS or kind.startswith(_READS_DATA) for kind in kinds)
+    is_read_as_it_is = _origin(tensor).op.type.startswith(_READS_DATA)
+    return fed and "ArgMax" not in kinds and not is_read_as_it_is
 
 
-def _may_be_images(tensor: Any) -> bool:
+def _may_be_images(op: Any) -> bool:
+    tensor = op.outputs[0]
     if not (tensor.dtype.is_floating or tensor.dtype.is_integer):
         return False
     if tensor.shape.rank is None:
         return _inference_value(tensor) is None
-    return bool(tensor.shape.rank >= 2)
+    # A flat one with a default is a cached bottleneck, as in TensorFlow's retraining script.
+    return bool(tensor.shape.rank >= 2 + (op.type == "PlaceholderWithDefault"))
 
 
 def _inference_value(tensor: Any) -> bool | float | None:
-    name, kind = tensor.op.name, tensor.op.type
+    kind, source = tensor.op.type, tensor.op
+    while kind == "ReadVariableOp" and source.inputs:  # it has its variable's name
+        source = source.inputs[0].op
+    name = source.name
     if tensor.shape.rank not in (None, 0) and shape_of(tensor) != (1,):
         return None
     if kind not in _PLACEHOLDERS:

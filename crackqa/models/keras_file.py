@@ -12,8 +12,8 @@ import h5py
 import numpy as np
 
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import Array
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime, choose_scores, open_shape
+from crackqa.models.base import ModelFiles, ModelInfo, Runtime, open_shape
+from crackqa.models.probe import scores_runtime
 from crackqa.settings import Graph
 from crackqa.text import listing
 
@@ -54,25 +54,24 @@ def keras_runtime(model: Any, settings: Graph, classes: int) -> Runtime:
             "pass a predictions.csv."
         )
     names = list(getattr(model, "output_names", None) or [model.layers[-1].name])
+    if len(model.outputs) > 1 and isinstance(model.output, dict):
+        names = sorted(model.output)
     if len(set(names)) != len(model.outputs):
         names = [f"output_{index}" for index in range(len(model.outputs))]
-    shapes = {name: open_shape(t.shape) for name, t in zip(names, model.outputs, strict=True)}
-    output = choose_scores(settings.output, dict(shapes), classes)
     source = model.inputs[0]
     shape, dtype = open_shape(source.shape), getattr(source.dtype, "name", source.dtype)
+    outputs = tf.function(
+        lambda batch: tf.nest.flatten(model(batch, training=False)),
+        input_signature=[tf.TensorSpec(shape, dtype)],
+        autograph=False,
+    )
 
-    @tf.function(input_signature=[tf.TensorSpec(shape, dtype)], autograph=False)  # type: ignore[untyped-decorator]
-    def scores(batch: Any) -> Any:
-        return tf.nest.flatten(model(batch, training=False))[names.index(output)]
+    def build(name: str) -> Runtime:
+        info = ModelInfo(shape, dtype, output=name, scale=_settled_scale(model))
+        return Runtime(info, lambda batch: outputs(batch)[names.index(name)].numpy())
 
-    def run(batch: Array) -> object:
-        return scores(batch).numpy()
-
-    last = next((layer for layer in model.layers if layer.name == output), None)
-    activation = getattr(getattr(last, "activation", None), "__name__", None)
-    kind: Any = {"linear": "logits", "sigmoid": "probabilities"}.get(activation or "")
-    info = ModelInfo(shape, dtype, output=output, scale=_settled_scale(model), scores=kind)
-    return Runtime(info, run)
+    shapes = {name: open_shape(t.shape) for name, t in zip(names, model.outputs, strict=True)}
+    return scores_runtime(settings.output, dict(shapes), classes, build)
 
 
 def _read_zip(path: str) -> tuple[str, Any]:

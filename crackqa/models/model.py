@@ -14,6 +14,7 @@ from crackqa.errors import CrackQAError, brief, explained
 from crackqa.metrics.definitions import Array
 from crackqa.models.base import ModelFiles, ModelInfo, Runtime
 from crackqa.models.locate import PREDICTIONS, locate, model_sha256
+from crackqa.models.probe import is_unbounded
 from crackqa.models.tensorflow_core import starting_runtime
 from crackqa.settings import Graph
 from crackqa.settings.functions import name_of
@@ -87,14 +88,18 @@ class Model:
         except Exception as error:
             raise CrackQAError(
                 f"Cannot load the model {self.path} as {self.format} ({brief(error)}). If it is "
-                "damaged, copy or export it again; if it has custom layers, export a SavedModel."
+                "damaged, copy or export it again; if it has custom layers or is an .h5 with "
+                "arithmetic between layers, export a SavedModel."
             ) from error
         if model_sha256(self.files) != self.sha256:
             raise CrackQAError(
                 f"{self.path} changed while it was being loaded. Judge a copy that "
                 "nothing writes to."
             )
-        return _batched(runtime)
+        runtime = _batched(runtime)
+        if self.classes == 2 and is_unbounded(runtime):
+            return Runtime(replace(runtime.info, scores="logits"), runtime.run)
+        return runtime
 
     def predict(self, batch: Array) -> Array:
         """float32 scores, a row for each input. `batch` is preprocessed, in the model's layout."""
@@ -115,7 +120,8 @@ class Model:
     def _run(self, batch: Array) -> Array:
         with explained(
             f"The model {self.path} failed on a batch of shape {batch.shape}",
-            "Check `size`, `grey` and `layout` under [preprocess], and the names under [graph].",
+            "Check `size`, `grey` and `layout` under [preprocess], and the names under "
+            "[graph]. If it lacks an operation or a variable, export it again.",
         ):
             scores = np.array(self.runtime.run(batch), np.float32, ndmin=1)
         if len(batch) == 1 and scores.ndim == 1:

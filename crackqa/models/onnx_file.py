@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from crackqa.errors import CrackQAError, import_extra
-from crackqa.metrics.definitions import Array
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime, choose, choose_scores, open_shape
+from crackqa.models.base import ModelFiles, ModelInfo, Runtime, choose, open_shape
+from crackqa.models.probe import scores_runtime
 from crackqa.settings import Graph
 from crackqa.text import toml_value
 
@@ -47,14 +47,14 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
         for tensor in session.get_outputs()
         if _dtype(tensor.type).startswith(("float", "uint8", "int8"))
     }
-    output = choose_scores(settings.output, shapes, classes)
     shape = open_shape(source.shape) or None
     # Dynamic quantisation takes its range from the whole batch, so images would affect each other.
     if shape and shape[0] is None and b"DynamicQuantize" in Path(files.path).read_bytes():
         shape = (1, *shape[1:])
 
-    def run(batch: Array) -> object:
-        return session.run([output], {source.name: batch, **feeds})[0]
+    def build(output: str) -> Runtime:
+        fed = {name: settings.feeds[name] for name in feeds}
+        info = ModelInfo(shape, _dtype(source.type), source.name, output, fed)
+        return Runtime(info, lambda batch: session.run([output], {source.name: batch, **feeds})[0])
 
-    fed = {name: settings.feeds[name] for name in feeds}
-    return Runtime(ModelInfo(shape, _dtype(source.type), source.name, output, fed), run)
+    return scores_runtime(settings.output, shapes, classes, build)

@@ -10,9 +10,10 @@ from typing import Any
 from google.protobuf import text_format
 
 from crackqa.errors import CrackQAError
-from crackqa.models.base import ModelFiles, Runtime, Shape, choose, choose_scores, open_shape
+from crackqa.models.base import ModelFiles, Runtime, Shape, choose, open_shape
 from crackqa.models.frozen import VARIABLES
 from crackqa.models.graph import parsed, restore, session_runtime, start_session
+from crackqa.models.probe import scores_runtime
 from crackqa.models.tensorflow_core import core
 from crackqa.settings import Graph
 
@@ -30,7 +31,7 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             "Its weights are missing: variables/ must hold variables.index and the "
             "variables.data file. Copy the whole SavedModel folder."
         )
-    image, scores = _endpoints(meta, settings, classes)
+    signature = _signature(meta, settings)
     session = start_session(meta.graph_def)
     if has_weights:
         restore(session, meta.saver_def, os.path.join(files.path, "variables", "variables"))
@@ -40,7 +41,9 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             for asset in meta.asset_file_def
         }
         session.run(meta.signature_def[_INIT].outputs[_INIT].name, assets)
-    return session_runtime(session, settings, classes, image, scores)
+    if signature is None:
+        return session_runtime(session, settings, classes, settings.input, settings.output)
+    return _signature_runtime(session, signature, settings, classes)
 
 
 def _serving_graph(files: ModelFiles) -> Any:
@@ -66,8 +69,8 @@ def _pixel_inputs(signature: Any) -> list[str]:
     )
 
 
-def _endpoints(meta: Any, settings: Graph, classes: int) -> tuple[str | None, str | None]:
-    """The input and output tensors by the signature; None where the graph must be searched."""
+def _signature(meta: Any, settings: Graph) -> Any:
+    """The one that takes pixels; None where the graph must be searched."""
     signatures = {key: value for key, value in meta.signature_def.items() if key != _INIT}
     usable = {
         str(sorted(t.name for t in (*signature.inputs.values(), *signature.outputs.values()))): key
@@ -83,10 +86,13 @@ def _endpoints(meta: Any, settings: Graph, classes: int) -> tuple[str | None, st
                 "None of its signatures takes pixels. Export it with one that takes a batch of "
                 "images, as model.export() does."
             )
-        return settings.input, settings.output
-    signature = signatures[choose("signature", settings.signature, sorted(signatures), fitting)]
-    image, scores = settings.input, settings.output
-    # A name with a colon is a tensor of the graph; any other is a key of the signature.
+        return None
+    return signatures[choose("signature", settings.signature, sorted(signatures), fitting)]
+
+
+def _signature_runtime(session: Any, signature: Any, settings: Graph, classes: int) -> Runtime:
+    """A name with a colon is a tensor of the graph; any other is a key of the signature."""
+    image, wanted = settings.input, settings.output
     if image is None or image in signature.inputs or ":" not in image:
         key = choose("input", image, sorted(signature.inputs), _pixel_inputs(signature))
         image = signature.inputs[key].name
@@ -95,6 +101,10 @@ def _endpoints(meta: Any, settings: Graph, classes: int) -> tuple[str | None, st
         for key, tensor in sorted(signature.outputs.items())
         if tensor.dtype in _FLOATS
     }
-    if scores in shapes or (shapes and ":" not in (scores or "")):
-        scores = signature.outputs[choose_scores(scores, shapes, classes)].name
-    return image, scores
+    if wanted not in shapes and (not shapes or ":" in (wanted or "")):
+        return session_runtime(session, settings, classes, image, wanted)
+
+    def build(key: str) -> Runtime:
+        return session_runtime(session, settings, classes, image, signature.outputs[key].name)
+
+    return scores_runtime(wanted, shapes, classes, build)

@@ -1,13 +1,15 @@
 """A TFLite model, on LiteRT, one image at a time as a device runs it."""
 
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from crackqa.errors import CrackQAError, import_extra
 from crackqa.metrics.definitions import Array
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime, choose_scores, open_shape
+from crackqa.models.base import ModelFiles, ModelInfo, Runtime, open_shape
+from crackqa.models.probe import scores_runtime
 from crackqa.settings import Graph
 from crackqa.text import listing
 
@@ -25,17 +27,19 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             "only the image."
         )
     [source] = inputs
+    details = interpreter.get_output_details()
+    named = {tensor["name"]: tensor for tensor in details}
+    if len(details) > 1 and len(interpreter.get_signature_list()) == 1:  # its keys say more
+        named = interpreter.get_signature_runner().get_output_details()
     outputs = {
-        tensor["name"]: tensor
-        for tensor in interpreter.get_output_details()
+        name: tensor
+        for name, tensor in named.items()
         if np.dtype(tensor["dtype"]).name not in ("int32", "int64", "bool")
     }
-    shapes = {name: open_shape(tensor["shape"].tolist()) for name, tensor in outputs.items()}
-    output = outputs[choose_scores(settings.output, dict(shapes), classes)]
     step, zero = source["quantization"]
     allocated = None
 
-    def run(batch: Array) -> object:
+    def run(output: dict[str, Any], batch: Array) -> object:
         nonlocal allocated
         if batch.shape != allocated:
             interpreter.resize_tensor_input(source["index"], batch.shape)
@@ -50,14 +54,18 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
         output_step, output_zero = output["quantization"]
         return (scores - output_zero) * output_step if output_step else scores
 
-    info = ModelInfo(
-        shape=(int(source["shape"][0]), *open_shape(source["shape_signature"].tolist()[1:])),
-        dtype="float32" if step else np.dtype(source["dtype"]).name,
-        input=source["name"],
-        output=output["name"],
-        scale=_settled_scale(source) if step else None,
-    )
-    return Runtime(info, run)
+    def build(name: str) -> Runtime:
+        info = ModelInfo(
+            shape=(int(source["shape"][0]), *open_shape(source["shape_signature"].tolist()[1:])),
+            dtype="float32" if step else np.dtype(source["dtype"]).name,
+            input=source["name"],
+            output=name,
+            scale=_settled_scale(source) if step else None,
+        )
+        return Runtime(info, partial(run, outputs[name]))
+
+    shapes = {name: open_shape(tensor["shape"].tolist()) for name, tensor in outputs.items()}
+    return scores_runtime(settings.output, dict(shapes), classes, build)
 
 
 def _settled_scale(source: dict[str, Any]) -> str | None:

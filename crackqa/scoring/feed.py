@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from crackqa.data.preprocess import COLOUR_SCALES, Pipeline
 from crackqa.data.resize import Size
 from crackqa.errors import CrackQAError
@@ -46,7 +44,11 @@ def settle(given: Preprocess, info: ModelInfo, *, size_may_stay_open: bool = Fal
     if given.grey not in (None, grey):
         raise CrackQAError(f"[preprocess] `grey` contradicts the input {info.shape}. Remove it.")
     size = _size(given, height, width, info, size_may_stay_open)
-    scale = given.scale or info.scale or ("0..255" if np.dtype(info.dtype) == np.uint8 else None)
+    scale = (
+        given.scale
+        or info.scale
+        or ("0..255" if info.dtype in ("uint8", "int32", "int64") else None)
+    )
     _check_colours(given, scale, grey)
     left_open = {
         "resize": given.resize is None and size is not None,

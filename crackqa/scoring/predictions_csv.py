@@ -3,6 +3,7 @@
 import csv
 import posixpath
 from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 from typing import TextIO
 
 import numpy as np
@@ -37,22 +38,17 @@ def read_predictions(
     """The file must cover exactly the images of `data`, whose own hashes are `hashes`."""
     table = read_table(file)
     rows = _rows_of(table, data, hashes)
+    naming = _Naming(table, data)
     if table.has("label"):
-        other = np.flatnonzero(_classes(table, "label", data)[rows] != data.labels)
-        if len(other):
-            raise CrackQAError(
-                f"{file} gives other labels than the data for {counted(len(other), 'image')}: "
-                f"{listing(data.paths[index] for index in other)}. Check the class order; if the "
-                "labels were corrected since, delete its label column."
-            )
-    raw = _scores(table, data)
+        naming = naming.confirmed_by_labels(rows)
+    raw = _scores(table, naming.score_columns())
     if raw is None:
-        return Predictions(data, hashes, _classes(table, "predicted", data)[rows], None)
+        return Predictions(data, hashes, naming.column("predicted")[rows], None)
     kind = kind_of(raw, stated)
     scores = class_scores(raw, kind)
     predicted = scores.argmax(axis=1)
     if table.has("predicted"):
-        predicted = _classes(table, "predicted", data)
+        predicted = naming.column("predicted")
         beaten = np.flatnonzero(scores[np.arange(len(scores)), predicted] < scores.max(axis=1))
         if len(beaten):
             raise CrackQAError(
@@ -70,8 +66,12 @@ def _rows_of(table: Table, data: Dataset, hashes: list[str]) -> list[int]:
     theirs = [cell.lower() for cell in table.column("sha256")] if table.has("sha256") else None
     ours = [plain_path(path).strip() for path in data.paths]
     # A folder's paths and its manifest's differ by the folders above the classes.
-    if set(paths) != set(ours) and set(_shortened(paths)) == set(_shortened(ours)):
-        paths, ours = _shortened(paths), _shortened(ours)
+    folder, short = _shortened(paths)
+    own_folder, own_short = _shortened(ours)
+    own_name = posixpath.basename(posixpath.abspath(posixpath.join(data.root, own_folder)))
+    # Another split may hold the same names, so without hashes the folder's name must agree.
+    if set(short) == set(own_short) and (theirs or posixpath.basename(folder) in ("", own_name)):
+        paths, ours = short, own_short
     if set(paths) == set(ours) and len(paths) == len(ours):
         row_of = {path: row for row, path in enumerate(paths)}
         rows = [row_of[path] for path in ours]
@@ -99,42 +99,99 @@ def _rows_of(table: Table, data: Dataset, hashes: list[str]) -> list[int]:
     )
 
 
-def _shortened(paths: list[str]) -> list[str]:
-    shared = len(posixpath.commonprefix(paths).rpartition("/")[0])
-    return [path[shared:].lstrip("/") for path in paths]
+def _shortened(paths: list[str]) -> tuple[str, list[str]]:
+    """The folder that they all lie in, and the paths below it."""
+    folder = posixpath.commonprefix(paths).rpartition("/")[0]
+    return folder, [path[len(folder) :].lstrip("/") for path in paths]
 
 
-def _classes(table: Table, column: str, data: Dataset) -> Array:
-    cells, known = table.column(column), {}
-    for cell in dict.fromkeys(cells):
-        found, number = data.classes.find(cell), plain_label(cell)
-        if found is None:
-            found = data.classes.find(number)
-        if found is None and number.isdecimal() and int(number) < len(data.classes):
-            found = int(number)
-        setting = f"{table.file}: `{column}` on line {table.lines[cells.index(cell)]}"
-        known[cell] = data.classes.index(cell, setting) if found is None else found
-    return np.array([known[cell] for cell in cells], np.int64)
+@dataclass(frozen=True)
+class _Naming:
+    """How the file refers to classes. A class called "1" need not be output 1."""
+
+    table: Table
+    data: Dataset
+    by_index: bool | None = None
+    """Known if the file's labels show it."""
+
+    def column(self, name: str) -> Array:
+        cells = self.table.column(name)
+        found = self._one_reading(list(dict.fromkeys(cells)), f"`{name}`")
+        return np.array([found[cell] for cell in cells], np.int64)
+
+    def confirmed_by_labels(self, rows: list[int]) -> "_Naming":
+        cells = self.table.column("label")
+        readings = self._readings(list(dict.fromkeys(cells)))
+        wrong = {
+            by_index: np.flatnonzero([found[cells[row]] for row in rows] != self.data.labels)
+            for by_index, found in readings.items()
+        }
+        if agreeing := [by_index for by_index, other in wrong.items() if not len(other)]:
+            return replace(self, by_index=agreeing[0] if len(agreeing) == 1 else None)
+        if not readings:
+            self.column("label")  # names the stranger
+        other = min(wrong.values(), key=len)
+        raise CrackQAError(
+            f"{self.table.file} gives other labels than the data for "
+            f"{counted(len(other), 'image')}: "
+            f"{listing(self.data.paths[index] for index in other)}. Check the class order; if the "
+            "labels were corrected since, delete its label column."
+        )
+
+    def score_columns(self) -> list[str]:
+        """A column for each class, with or without a prefix; else a lone one for two classes."""
+        table, count = self.table, len(self.data.classes)
+        free = [name for name in table.header if name and name.lower() not in _FIXED]
+        for prefix in (*(f"{word}_" for word in _SCORE_PREFIXES), *_SCORE_PREFIXES, ""):
+            columns = {
+                name[len(prefix) :]: name for name in free if name.lower().startswith(prefix)
+            }
+            if sum(bool(self._readings([word])) for word in columns) < count:
+                continue
+            # A column that could be a further class's score is not passed over.
+            if not prefix.endswith("_") and (prefix or table.has("predicted")):
+                columns = {
+                    w: name for w, name in columns.items() if w.isdecimal() or self._readings([w])
+                }
+            found = self._one_reading(list(columns), "A score column")
+            if sorted(found.values()) != list(range(count)):
+                raise CrackQAError(f"{table.file} has two score columns for one class. Keep one.")
+            return [columns[word] for word in sorted(found, key=found.__getitem__)]
+        if count == 2 and not table.has("predicted"):
+            return [name for name in free if name.lower() in _SCORE_PREFIXES][:1]
+        return []
+
+    def _readings(self, words: list[str]) -> dict[bool, dict[str, int]]:
+        """The words as classes, by name and by index, where that covers them all."""
+        classes = self.data.classes
+        indices = {str(index): index for index in range(len(classes))}
+        by_name = {
+            w: classes.find(w if classes.find(w) is not None else plain_label(w)) for w in words
+        }
+        by_index = {word: indices.get(plain_label(word)) for word in words}
+        return {
+            is_index: {word: index for word, index in found.items() if index is not None}
+            for is_index, found in ((False, by_name), (True, by_index))
+            if None not in found.values()
+        }
+
+    def _one_reading(self, words: list[str], what: str) -> dict[str, int]:
+        readings = self._readings(words)
+        if self.by_index in readings:
+            return readings[bool(self.by_index)]
+        if readings and all(found == next(iter(readings.values())) for found in readings.values()):
+            return next(iter(readings.values()))
+        for word in words:
+            if not self._readings([word]):
+                self.data.classes.index(word, f"{self.table.file}: {what}")
+        raise CrackQAError(
+            f"{self.table.file}: {what} has {listing(words)}, which could be class names or output "
+            f"indices (the classes are {listing(self.data.classes.names)}). Write one kind "
+            "throughout, and add a `label` column written the same way."
+        )
 
 
-def _score_columns(table: Table, data: Dataset) -> list[str]:
-    """A column for each class, with or without a prefix; else a lone one for two classes."""
-    for prefix in (*(f"{word}_" for word in _SCORE_PREFIXES), *_SCORE_PREFIXES, ""):
-        found = {}
-        for name in table.header:
-            rest = name[len(prefix) :]
-            if name.lower().startswith(prefix) and name.lower() not in _FIXED:
-                index = data.classes.find(rest)
-                found[int(rest) if index is None and rest.isdecimal() else index] = name
-        if set(found) >= set(range(len(data.classes))):
-            return [found[index] for index in range(len(data.classes))]
-    if len(data.classes) == 2 and not table.has("predicted"):
-        return [name for name in table.header if name.lower() in _SCORE_PREFIXES][:1]
-    return []
-
-
-def _scores(table: Table, data: Dataset) -> Array | None:
-    names = _score_columns(table, data)
+def _scores(table: Table, names: list[str]) -> Array | None:
     if not names:
         return None
     scores = np.empty((len(table.rows), len(names)), np.float64)

@@ -39,6 +39,11 @@ def test_the_pasted_cure_works(model, expected, good):
     assert evaluate(model, good, preprocess=SMALL | expected)
 
 
+def test_a_normalisation_too_many(good):
+    found = cure(evaluate(kit.nearest_colour, good, preprocess=SMALL | {"mean": 0.9, "std": 0.5}))
+    assert evaluate(kit.nearest_colour, good, preprocess=SMALL | found["preprocess"])
+
+
 def test_a_weak_or_hopeless_model_gets_no_false_cure(weak):
     assert not evaluate(kit.nearest_colour, weak).findings[0].kind.startswith(("wiring", "no_cure"))
     hopeless = evaluate(lambda batch: np.ones((len(batch), 5)), weak)

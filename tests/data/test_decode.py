@@ -86,6 +86,8 @@ JPEG = saved(Image.fromarray(RGB), "JPEG", quality=95)
         (saved(Image.fromarray(RGB), "PNG")[:-300], "truncated"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
+        (saved(Image.fromarray(RGB).convert("CMYK"), "JPEG")[:-300] + b"\xff\xd9", "truncated"),
+        (saved(Image.fromarray(GREY).convert("I"), "TIFF"), "no known range"),
         (b"<html>Not found</html>", "no format"),
         (png_header(16_000, 16_000), "250 megapixels"),
         (png_header(90_000, 90_000), "250 megapixels"),
@@ -96,6 +98,10 @@ JPEG = saved(Image.fromarray(RGB), "JPEG", quality=95)
 def test_what_cannot_be_read_says_why(content, words):
     with pytest.raises(UnreadableImage, match=words):
         decode(content)
+
+
+def test_unreadable_exif_is_ignored():
+    assert (decode(saved(Image.fromarray(RGB), "PNG", exif=b"Exif\0\0nonsense")) == RGB).all()
 
 
 def test_a_harmless_oddity_is_read():

@@ -164,3 +164,26 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, weak, monkeypatch):
 def test_answers_that_are_no_scores(model, words, good):
     with pytest.raises(CrackQAError, match=words):
         evaluate(model, good)
+
+
+def test_an_auxiliary_head_is_a_real_choice(tmp_path, good):
+    pixels = keras.Input((8, 8, 3))
+    logits = kit.keras_model(keras, activation=None)(pixels)
+    for name, other in (("same", logits), ("aux", -logits)):
+        outputs = {"logits": logits, "probabilities": keras.layers.Softmax()(other)}
+        keras.Model(pixels, outputs).save(tmp_path / f"{name}.keras")
+    assert evaluate(tmp_path / "same.keras", good)
+    with pytest.raises(CrackQAError, match="choice of output: logits, probabilities"):
+        evaluate(tmp_path / "aux.keras", good)
+    assert evaluate(tmp_path / "aux.keras", good, graph={"output": "logits"})
+
+
+def test_a_logit_that_looks_like_a_probability_is_asked_about(tmp_path):
+    data, dense = kit.make_set(tmp_path / "set", kit.diagonal(classes=2)), keras.layers.Dense(1)
+    model = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.GlobalAveragePooling2D(), dense])
+    dense.set_weights([np.array([[0], [1], [0]]), np.zeros(1)])
+    model.export(tmp_path / "m", verbose=False)
+    with pytest.raises(CrackQAError, match='scores = "logits"'):
+        evaluate(tmp_path / "m", data)
+    assert evaluate(tmp_path / "m", data, graph={"scores": "probabilities"})
+    assert not evaluate(tmp_path / "m", data, graph={"scores": "logits"})

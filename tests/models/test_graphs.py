@@ -37,7 +37,33 @@ def on_a_gpu(v1):
         kit.logits_of(images())
 
 
+def with_a_loss_alone(v1):
+    labels = v1.placeholder("int32", [None])
+    v1.losses.softmax_cross_entropy(tf.one_hot(labels, 5), kit.logits_of(images()))
+
+
+def with_a_bottleneck(v1):
+    features = tf.tile(kit.logits_of(images()), [1, 20])  # 100 numbers, like a 10x10 picture
+    tf.nn.softmax(v1.placeholder_with_default(features, [None, 100])[:, :5])
+
+
+def with_a_flag_in_a_variable(v1):
+    logits, flag = kit.logits_of(images()), v1.get_variable("is_training", initializer=True)
+    tf.nn.softmax(
+        tf.cond(tf.identity(flag, "on"), lambda: tf.nn.dropout(logits, 0.5), lambda: logits)
+    )
+
+
 GRAPHS = {
+    "loss": (with_a_loss_alone, {}),
+    "bottleneck": (with_a_bottleneck, {}),
+    "flag in a variable": (with_a_flag_in_a_variable, {"on/ReadVariableOp:0": False}),
+    "int32": (
+        lambda v1: kit.logits_of(
+            tf.cast(v1.placeholder("int32", [None, 8, 8, 3]), "float32") / 255
+        ),
+        {},
+    ),
     "softmax": (lambda v1: tf.nn.softmax(kit.logits_of(images())), {}),
     "argmax": (lambda v1: trained(kit.logits_of(images())), {}),
     "one end": (lambda v1: kit.logits_of(images()), {}),
@@ -158,6 +184,25 @@ def test_a_real_choice_is_listed_and_can_be_made(tmp_path, good):
         evaluate(folder, good, graph={"output": "man:0"})
     assert evaluate(folder, good, graph={"output": "main"})
     assert not evaluate(folder, good, graph={"output": "aux:0"})
+
+
+def test_a_softmax_does_not_hide_the_graph_s_own_decision(tmp_path, good):
+    def reweighted(v1):
+        tf.argmax(tf.nn.softmax(kit.logits_of(images())) * [1, 1, 1, 1, 9], 1)
+
+    with pytest.raises(CrackQAError, match="choice of output: Softmax:0, mul:0"):
+        evaluate(kit.save_checkpoint(tmp_path / "m", reweighted), good)
+
+
+def test_a_graph_fed_by_a_queue_lists_its_inputs(tmp_path, good):
+    def queued(v1):
+        batch = v1.train.batch([tf.zeros([8, 8, 3])], 16)
+        tf.nn.softmax(tf.reshape(kit.logits_of(batch), [16, 5]))
+
+    folder = kit.save_checkpoint(tmp_path / "m", queued)
+    with pytest.raises(CrackQAError, match="Candidates: batch:0"):
+        evaluate(folder, good)
+    assert evaluate(folder, good, graph={"input": "batch:0"})
 
 
 def test_an_unknown_feed_is_asked_for(tmp_path, good):

@@ -88,7 +88,7 @@ def test_a_cell_leads_to_its_images_and_one_enlarges(visit, scripts):
     assert given.bounding_box()["x"] > picture.bounding_box()["x"]
     page.mouse.click(640, 20)
     assert not given.is_visible()
-    assert on_screen(group)
+    assert on_screen(card)
 
 
 def test_the_first_screen_decides(visit):

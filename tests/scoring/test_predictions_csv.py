@@ -84,3 +84,45 @@ def test_a_folder_s_predictions_fit_its_manifest(tmp_path, good):
 def test_a_check_that_needs_a_model_is_an_error(tmp_path, good):
     with pytest.raises(CrackQAError, match="needs a model"):
         evaluate(kit.answers_csv(tmp_path / "p.csv", good), good, robustness={"mirror": 0.1})
+
+
+def test_a_further_class_s_scores_are_not_dropped(tmp_path, good):
+    rows = [(path, *kit.diagonal(1)[int(path[0])], 2) for path in kit.relative_paths(good)]
+    for header in (
+        [f"score_{i}" for i in range(6)],
+        [f"p{i}" for i in range(6)],
+        [*kit.NAMES, "pothole"],
+    ):
+        with pytest.raises(CrackQAError, match="not a class"):
+            evaluate(kit.write_csv(tmp_path / "p.csv", [("path", *header), *rows]), good)
+
+
+def test_numbers_are_names_or_indices_throughout(tmp_path):
+    names = list("12345")
+    data = kit.make_set(tmp_path / "set", folders=names)
+    for first in (0, 1):
+        rows = [(path, int(path[0]) - 1 + first) for path in kit.relative_paths(data)]
+        assert evaluate(
+            kit.write_csv(tmp_path / "p.csv", [("path", "predicted"), *rows]), data, classes=names
+        )
+
+
+def test_numbers_that_could_be_either_need_labels(tmp_path, good):
+    classes, rows = list("10234"), [(path, path[0], path[0]) for path in kit.relative_paths(good)]
+    with pytest.raises(CrackQAError, match="class names or output indices"):
+        evaluate(kit.answers_csv(tmp_path / "p.csv", good), good, classes=classes)
+    assert evaluate(
+        kit.write_csv(tmp_path / "p.csv", [("path", "label", "predicted"), *rows]),
+        good,
+        classes=classes,
+    )
+
+
+def test_another_split_with_the_same_names_is_refused(tmp_path, good):
+    def answers(folder):
+        rows = [(f"{folder}/{path}", path[0]) for path in kit.relative_paths(good)]
+        return kit.write_csv(tmp_path / "p.csv", [("path", "predicted"), *rows])
+
+    assert evaluate(answers(f"/elsewhere/{good.name}"), good)
+    with pytest.raises(CrackQAError, match="other images"):
+        evaluate(answers("train"), good)

@@ -1,0 +1,55 @@
+"""Learn what a model's outputs are by showing it noise, which works alike for every format."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from crackqa.metrics.definitions import Array
+from crackqa.models.base import Runtime, Shape, choose, fits_scores
+
+
+def scores_runtime(
+    wanted: str | None,
+    shapes: dict[str, Shape | None],
+    classes: int,
+    build: Callable[[str], Runtime],
+) -> Runtime:
+    """Build the runtime for that one of a model's declared outputs which holds the scores."""
+    fitting = [name for name, shape in shapes.items() if fits_scores(shape, classes)]
+    # Beside a score for each of two classes, a lone number is something else.
+    fitting = [name for name in fitting if (shapes[name] or (None,))[-1] == classes] or fitting
+    if wanted is None and len(fitting) == 2:  # logits beside their own softmax are no real choice
+        pair = [build(name) for name in fitting]
+        first, second = (_answer(runtime, 1) for runtime in pair)
+        for runtime, logits, probabilities in ((pair[1], first, second), (pair[0], second, first)):
+            if _is_softmax_of(logits, probabilities):
+                return runtime
+    return build(choose("output", wanted, list(shapes), fitting))
+
+
+def is_unbounded(runtime: Runtime) -> bool:
+    """Whether extreme inputs drive the scores out of 0..1, as they never could a sigmoid's."""
+    answers = (_answer(runtime, loudness) for loudness in (0, 1e4, -1e4))
+    return any(((scores < -1e-3) | (scores > 1.001)).any() for scores in answers)
+
+
+def _answer(runtime: Runtime, loudness: float) -> Array:
+    """The scores for one picture of noise; none if the model will not take the size guessed."""
+    batch, *sides = runtime.info.shape or (1, None, None, 3)
+    shape = (batch or 1, *(side or 96 for side in sides))
+    noise, dtype = np.random.RandomState(0).rand(*shape) * loudness, np.dtype(runtime.info.dtype)
+    if dtype.kind in "iu":
+        noise = (noise * 127).clip(0, min(255, np.iinfo(dtype).max))
+    try:
+        return np.ravel(np.array(runtime.run(noise.astype(dtype)), np.float64)[0])
+    except Exception:
+        return np.zeros(0)
+
+
+def _is_softmax_of(logits: Array, probabilities: Array) -> bool:
+    """Compared as logarithms, since two different heads can round to the same certainty."""
+    usable = probabilities > 1e-30
+    if logits.shape != probabilities.shape or usable.sum() < 2 or not np.ptp(logits):
+        return False
+    expected = logits - np.logaddexp.reduce(logits)
+    return bool(np.allclose(expected[usable], np.log(probabilities[usable]), rtol=1e-3, atol=1e-3))
