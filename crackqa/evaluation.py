@@ -12,7 +12,7 @@ from crackqa.checks import assumed_resize, baseline, robustness, wiring
 from crackqa.checks.base import Exam, Finding, Gate, Scope
 from crackqa.checks.measures import Metrics, ModelRecord, describe_model, measure
 from crackqa.checks.plan import CHECKS, eased, not_checked, required_gates, scope_of
-from crackqa.data.dataset import Dataset, list_dataset, list_training_images
+from crackqa.data.dataset import Dataset, list_dataset, require_set
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
 from crackqa.models.model import Model
@@ -111,7 +111,7 @@ def examine(settings: Settings, data: Dataset, model: Model, terminal: str | Non
     with workshop_for(settings, terminal) as workshop:
         answers = collect_answers(model, settings.preprocess, data, workshop, changes)
         predictions = answers.predictions
-        data_sha256 = _pinned(data.sha256(predictions.hashes), settings)
+        data_sha256 = _pinned(data.sha256(predictions.hashes, settings), settings)
         exam = Exam(scope, answers, workshop)
         outcomes = [check.run(exam) for check in CHECKS]
         gates = [gate for outcome in outcomes for gate in outcome.gates]
@@ -168,14 +168,15 @@ def _refuse_early(scope: Scope, model: Model) -> None:
             "Name a predictions.csv with --crackqa-model or `model`, not in a fixture."
         )
     baseline.open_baseline(scope)
-    if scope.settings.train is not None and not os.path.exists(scope.settings.train):
-        list_training_images(scope.settings.train)
+    if scope.settings.train is not None:
+        require_set(scope.settings.train, "training")
 
 
 def _pinned(sha256: str, settings: Settings) -> str:
     if settings.data_sha256 is not None and settings.data_sha256.lower() != sha256:
         raise CrackQAError(
-            f"{settings.data} is not the pinned validation set: an image or a label was added, "
+            f"{settings.data} is not the pinned validation set: an image, a label, or a value "
+            "of the `group` column or a gated slice's was added, "
             f'removed or changed. Restore it or, if that was meant, set data_sha256 = "{sha256}".'
         )
     return sha256

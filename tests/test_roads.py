@@ -4,12 +4,13 @@ import csv
 import shutil
 import tomllib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from crackqa import CrackQAError, evaluate
-from crackqa.checks import leaks
+from crackqa.checks import twins as matching
 
 import kit
 
@@ -150,7 +151,7 @@ def test_the_resize_matters(judge):
 
 
 def test_leaks(judge, roads, tmp_path, monkeypatch):
-    monkeypatch.setattr(leaks, "SAME_PICTURE", 0.5)  # no unrelated pair comes even this near
+    monkeypatch.setattr(matching, "SAME_PICTURE", 0.5)  # no unrelated pair comes even this near
     planted = {(row["validation"], row["train"]) for row in rows(roads / "train-sample.leaks.csv")}
     result = judge("leaky", train=roads / "train-sample")
     twins = kit.finding(result, "leak").twins
@@ -169,6 +170,29 @@ def test_leaks(judge, roads, tmp_path, monkeypatch):
         roads / "train-sample", tmp_path / "train", ignore=shutil.ignore_patterns(*names)
     )
     assert judge("leaky", train=clean)
+
+
+@pytest.mark.parametrize("size", [64, 100, 224])
+@pytest.mark.parametrize("method", ["pillow-nearest", "INTER_NEAREST", "INTER_LINEAR"])
+def test_leaks_resized_without_smoothing(judge, roads, tmp_path, method, size):
+    files = sorted(roads.glob("validation/[0134]/*"))[::4]
+    for number, file in enumerate(files):
+        image = (
+            Image.open(file).transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+            if number % 2
+            else Image.open(file)
+        )
+        if method == "pillow-nearest":
+            image = image.resize((size, size), Image.Resampling.NEAREST)
+        else:
+            image = Image.fromarray(
+                cv2.resize(np.asarray(image), (size, size), interpolation=getattr(cv2, method))
+            )
+        image.save(tmp_path / f"{file.parent.name}-{file.name}", quality=90)
+    twins = kit.finding(judge("leaky", train=tmp_path), "leak").twins
+    real = [twin for twin in twins if "composite" not in twin.file]
+    assert all(twin.file.replace("/", "-") == twin.twin for twin in real)
+    assert len(real) == len(files) == 100
 
 
 def test_baseline_both_ways(judge, roads):

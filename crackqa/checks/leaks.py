@@ -1,22 +1,15 @@
 """Validation images that are also in the training set: copied, re-saved, resized or mirrored."""
 
-import os
-
-import numpy as np
-
+from crackqa.checks import twins
 from crackqa.checks.base import Exam, Finding, Gate, Outcome, Planned, Scope, Twin
-from crackqa.data.dataset import list_training_images
-from crackqa.data.fingerprint import SIDE, unit_vectors
-from crackqa.metrics.definitions import Array
+from crackqa.checks.twins import Match
+from crackqa.data.decode import decode, read_bytes
+from crackqa.data.training_set import list_training_set
 from crackqa.scoring.progress import progress
-from crackqa.scoring.stream import gather, refuse_unreadable
+from crackqa.scoring.stream import ahead, gather, refuse_unreadable
 from crackqa.text import counted, listing
 
-SAME_PICTURE = 0.7
 _TRAINING_AT_ONCE = 4096
-_VALIDATION_AT_ONCE = 1024
-
-Match = tuple[int, int, float, bool]
 
 
 def plan(scope: Scope) -> list[Planned]:
@@ -27,85 +20,71 @@ def plan(scope: Scope) -> list[Planned]:
 def run(exam: Exam) -> Outcome:
     if exam.settings.train is None:
         return Outcome()
-    root, paths = list_training_images(exam.settings.train)
-    files = [os.path.join(root, path) for path in paths]
+    training = list_training_set(exam.settings.train)
+    pairs = [
+        Twin(
+            exam.data.paths[m.validation],
+            training.paths[m.training],
+            round(m.similarity, 3),
+            m.mirrored,
+        )
+        for m in sorted(
+            _search(exam, training.files()), key=lambda m: (m.validation, -m.similarity, m.training)
+        )
+    ]
+    details = {
+        "train": {
+            "path": exam.settings.train,
+            "root": training.root,
+            "images": len(training.paths),
+            "ignored": training.ignored,
+            "listing_sha256": training.listing_sha256(),
+        }
+    }
+    if not pairs:
+        message = (
+            f"no validation image is among the {counted(len(training.paths), 'training image')}"
+        )
+        return Outcome([Gate("no_leakage", 0, 0, True, message, True)], [], details)
+    leaked = list(dict.fromkeys(pair.file for pair in pairs))
+    message = (
+        f"{counted(len(leaked), 'validation image is', 'validation images are')} also in the "
+        f"training set: {listing((f'{pair.file} = {pair.twin}' for pair in pairs), 3)}; take them "
+        "out of the validation set, or retrain without their twins"
+    )
+    finding = Finding("leak", f"{message}.", leaked, twins=pairs)
+    return Outcome([Gate("no_leakage", len(leaked), 0, False, message, True)], [finding], details)
+
+
+def _search(exam: Exam, files: list[str]) -> list[Match]:
+    facts, exif = exam.answers.facts, exam.settings.preprocess.exif
     found: list[Match] = []
+    doubtful: dict[int, Match] = {}
     problems: dict[int, str] = {}
     with progress(exam.workshop.terminal, "looking for leaks", len(files)) as advance:
         for start in range(0, len(files), _TRAINING_AT_ONCE):
             some = files[start : start + _TRAINING_AT_ONCE]
-            read = gather(exam.workshop.survey(some, exam.settings.preprocess.exif), some, advance)
+            read = gather(exam.workshop.survey(some, exif), some, advance)
             problems |= {start + place: reason for place, reason in read.problems.items()}
-            if not problems:
-                pairs = matches(exam.answers.facts, read.facts)
-                found += [(v, start + t, likeness, flip) for v, t, likeness, flip in pairs]
+            for near in () if problems else twins.closest(facts, read.facts):
+                match = near._replace(training=start + near.training)
+                own, other = facts[near.validation], read.facts[near.training]
+                resized = (own["height"], own["width"]) != (other["height"], other["width"])
+                if match.similarity >= twins.SAME_PICTURE:
+                    found.append(match)
+                elif (
+                    resized
+                    and match.similarity > doubtful.setdefault(match.validation, match).similarity
+                ):
+                    doubtful[match.validation] = match
     refuse_unreadable(problems, files)
-    twins = [
-        Twin(exam.data.paths[v], paths[t], round(similarity, 3), mirrored)
-        for v, t, similarity, mirrored in sorted(
-            found, key=lambda match: (match[0], -match[2], match[1])
+
+    def second_look(match: Match) -> Match:
+        pair = (exam.data.file(match.validation), files[match.training])
+        one, other = (decode(read_bytes(file), exif=exif) for file in pair)
+        return match._replace(
+            similarity=twins.similarity_if_aliased(one, other, mirrored=match.mirrored)
         )
-    ]
-    details = {"train": {"path": exam.settings.train, "root": root, "images": len(files)}}
-    if not twins:
-        message = f"no validation image is among the {counted(len(files), 'training image')}"
-        return Outcome([Gate("no_leakage", 0, 0, True, message, True)], [], details)
-    leaked = list(dict.fromkeys(twin.file for twin in twins))
-    message = (
-        f"{counted(len(leaked), 'validation image is', 'validation images are')} also in "
-        "the training "
-        f"set: {listing((f'{twin.file} = {twin.twin}' for twin in twins), 3)}; take "
-        "them out of the "
-        "validation set, or retrain without their twins"
-    )
-    finding = Finding("leak", f"{message}.", leaked, twins=twins)
-    return Outcome([Gate("no_leakage", len(leaked), 0, False, message, True)], [finding], details)
 
-
-def matches(validation: Array, training: Array) -> set[Match]:
-    """Each image's closest twin on the other side: (validation, training, similarity, mirrored).
-
-    That names every image involved, and stays short even if all of them look alike.
-    """
-    even, odd = _halves(training["print"])
-    best = np.zeros(len(training), np.float32)
-    closest, is_mirrored = np.zeros(len(training), np.intp), np.zeros(len(training), bool)
-    found: set[Match] = set()
-    for start in range(0, len(validation), _VALIDATION_AT_ONCE):
-        some = validation[start : start + _VALIDATION_AT_ONCE]
-        own_even, own_odd = _halves(some["print"])
-        similarity, handed = own_even @ even.T, own_odd @ odd.T
-        similarity += np.abs(handed)
-        copies = np.flatnonzero(
-            np.isin(some["pixels"], training["pixels"])
-        )  # even of a blank frame
-        similarity[copies] = np.where(
-            some["pixels"][copies, None] == training["pixels"], 1, similarity[copies]
-        )
-        rows = np.flatnonzero(similarity.max(axis=1) >= SAME_PICTURE)
-        if not len(rows):
-            continue
-        similarity, mirrored = similarity[rows], handed[rows] < 0
-        for row, column in enumerate(similarity.argmax(axis=1).tolist()):
-            found.add(
-                (
-                    start + int(rows[row]),
-                    column,
-                    float(similarity[row, column]),
-                    bool(mirrored[row, column]),
-                )
-            )
-        top = similarity.argmax(axis=0)
-        better = np.flatnonzero(similarity.max(axis=0) > best)
-        best[better], closest[better] = similarity[top[better], better], start + rows[top[better]]
-        is_mirrored[better] = mirrored[top[better], better]
-    for column in np.flatnonzero(best >= SAME_PICTURE).tolist():
-        found.add((int(closest[column]), column, float(best[column]), bool(is_mirrored[column])))
-    return found
-
-
-def _halves(prints: Array) -> tuple[Array, Array]:
-    """The parts that mirroring keeps and negates: one product of each then covers both ways."""
-    vectors = unit_vectors(prints) * np.float32(0.5**0.5)
-    left, right = vectors[:, :, : SIDE // 2], vectors[:, :, : SIDE // 2 - 1 : -1]
-    return (left + right).reshape(len(prints), -1), (left - right).reshape(len(prints), -1)
+    looked = ahead(second_look, doubtful.values())
+    return found + [match for match in looked if match.similarity >= twins.SAME_PICTURE]

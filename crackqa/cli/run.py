@@ -15,14 +15,10 @@ _OWN_PLUGINS = ("crackqa.plugin", "pytest_html.plugin", "pytest_metadata.plugin"
 
 @dataclass(eq=False)
 class _Launch:
-    """A plugin that hands things over to ours, and notes whether the session began."""
+    """A plugin that only hands these over to ours."""
 
     crackqa_command: str
     crackqa_painter: Painter
-    began: bool = False
-
-    def pytest_sessionstart(self) -> None:
-        self.began = True
 
 
 def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -> int:
@@ -59,10 +55,4 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
     with closing(Painter(request.reports)) as painter:
         import pytest
 
-        launch = _Launch(command, painter)
-        status = int(pytest.main(arguments, [launch]))
-    if status and not launch.began:  # pytest refused its arguments: the last verdict is still stale
-        from crackqa.plugin.work import Work
-
-        Work(Request(options, request.cwd), None, None).clear_reports()
-    return status
+        return int(pytest.main(arguments, [_Launch(command, painter)]))

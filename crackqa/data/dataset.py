@@ -1,6 +1,7 @@
 """The validation set: its files and labels. Listing it reads no pixels and loads no model."""
 
 import hashlib
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -41,9 +42,13 @@ class Dataset:
     def file(self, index: int) -> str:
         return os.path.join(self.root, self.paths[index])
 
-    def sha256(self, image_hashes: Sequence[str]) -> str:
-        """One hash of the images with their labels, whatever their names and order."""
-        lines = sorted(map("{} {}\n".format, image_hashes, self.labels.tolist()))
+    def sha256(self, image_hashes: Sequence[str], settings: Settings) -> str:
+        """Of the images, their labels and the columns that gates rest on, whatever the order."""
+        gating = sorted({*filter(None, [settings.group]), *settings.thresholds.per_slice})
+        rows = zip(
+            image_hashes, self.labels.tolist(), *(self.columns[c] for c in gating), strict=True
+        )
+        lines = sorted(f"{json.dumps(row)}\n" for row in rows)
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
@@ -54,25 +59,13 @@ def list_dataset(settings: Settings) -> Dataset:
             "No validation data was given. Name it with `crackqa run MODEL DATA`, "
             '--crackqa-data=DATA, or data = "validation/" in crackqa.toml.'
         )
-    _require(source, "validation")
+    require_set(source, "validation")
     data = (_from_folders if os.path.isdir(source) else _from_manifest)(source, settings)
     _check_every_class_has_images(data)
     return data
 
 
-def list_training_images(source: str) -> tuple[str, list[str]]:
-    """A folder, and the images' paths in it. They need no labels."""
-    _require(source, "training")
-    if os.path.isdir(source):
-        root, paths = source, list_folder(source).images
-    else:
-        root, paths = os.path.dirname(source), manifest_paths(read_table(source))
-    if not paths:
-        raise CrackQAError(f"The training set {source} holds no images. Check the path.")
-    return root, paths
-
-
-def _require(source: str, role: str) -> None:
+def require_set(source: str, role: str) -> None:
     if not os.path.exists(source):
         raise CrackQAError(
             f"The {role} set {source} does not exist. Name a folder of images or a CSV manifest."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Generator
-from contextlib import suppress
+from contextlib import chdir, suppress
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -22,7 +22,6 @@ from crackqa.verdict.record import EXIT_CODES, Record, decide
 if TYPE_CHECKING:
     from crackqa.plugin.lookout import Lookout
 
-_CUT_SHORT = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
 _NOTHING_FAILED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
@@ -53,7 +52,8 @@ class Judge:
         """Outermost, so that the summary comes after all of pytest's own."""
         stored = self._work.result("evaluation")
         evaluation = stored if isinstance(stored, Evaluation) else None
-        record = self._record(evaluation, cut_short=session.exitstatus in _CUT_SHORT)
+        with chdir(self._lookout.request.cwd):
+            record = self._record(evaluation)
         record, written = self._publish(record, evaluation)
         excused = record.verdict == "incomplete" and self._lookout.request.options.get("partial")
         if EXIT_CODES[record.verdict] and not (excused and session.exitstatus in _NOTHING_FAILED):
@@ -61,6 +61,8 @@ class Judge:
         elif excused:
             session.exitstatus = pytest.ExitCode.OK
         result = yield
+        if written:  # again, in case pytest's own --junitxml has just written the same file
+            folder.write_junit(self._folder, record)
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
             reporter.write_sep("=", "crackqa")
             for line, colour in terminal.summary(record, written):
@@ -70,12 +72,16 @@ class Judge:
     def pytest_unconfigure(self) -> None:
         self._work.clean_up()
 
-    def _record(self, evaluation: Evaluation | None, *, cut_short: bool) -> Record:
+    def _record(self, evaluation: Evaluation | None) -> Record:
         work = self._work
         required = work.attempt(lambda: work.required) or []
-        if evaluation is None and self._error is None:
+        collected = work.result("collected") or []
+        cause = self._roll.broken_setup(collected)
+        if evaluation is None and self._error is None and cause is None:
             work.attempt(work.open_model)  # an error outranks `incomplete`, even if no gate ran
         error = work.error or self._error
+        if error is None and cause is not None:
+            error = f"A fixture failed before the gate could start. Mend it:\n{cause}"
         known = vars(work).get("scope") if required else vars(work).get("settings")
         record = (
             begin_record(known, verdict="incomplete") if evaluation is None else evaluation.record
@@ -84,13 +90,12 @@ class Judge:
         record = replace(record, command=self._command(), config=config and os.path.abspath(config))
         if error is not None:
             return _as_error(record, error)
-        collected = work.result("collected") or []
         gates = self._roll.suite_gates(required, record.gates, collected)
         own, own_missing = self._roll.own_gates(work.settings.require, collected)
         missing = [gate.id for gate in gates if gate.passed is None] + own_missing
         unrun = [gate.id for gate in own if gate.passed is None and gate.id not in missing]
-        if cut_short and not missing:
-            missing = unrun
+        unloaded = dict.fromkeys(report.nodeid for report in self._lookout.collection_errors)
+        missing += [f"{file} (it failed to load, and may hold gates)" for file in unloaded]
         return replace(
             record,
             verdict=decide(gates + own, missing, None),

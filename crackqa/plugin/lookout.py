@@ -21,6 +21,15 @@ if TYPE_CHECKING:
 
 MARKER = "crackqa"
 LOOKOUT = pytest.StashKey["Lookout"]()
+_RUN_NOTHING = (
+    "collectonly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "help",
+    "version",
+    "markers",
+)
 _FIXTURES = {"crackqa_data", "crackqa_model", "crackqa_predictions", "crackqa_evaluation"}
 
 
@@ -30,12 +39,26 @@ class GateName:
     label: str
 
 
+def request_of(arguments: object, config: pytest.Config) -> Request:
+    given = {option.key: getattr(arguments, f"crackqa_{option.key}", None) for option in OPTIONS}
+    options = {key: value for key, value in given.items() if value is not None}
+    return Request(options, config.invocation_params.dir)
+
+
+def only_looking(arguments: object) -> bool:
+    return any(getattr(arguments, name, False) for name in _RUN_NOTHING)
+
+
 def is_gate(item: object) -> bool:
     return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
 
 
+def _parameters(item: object) -> dict[str, object]:
+    return getattr(getattr(item, "callspec", None), "params", {})
+
+
 def suite_gate(item: object) -> GateName | None:
-    param = getattr(getattr(item, "callspec", None), "params", {}).get("crackqa_gate")
+    param = _parameters(item).get("crackqa_gate")
     return param if isinstance(param, GateName) else None
 
 
@@ -53,9 +76,7 @@ class Lookout:
 
     @cached_property
     def request(self) -> Request:
-        given = {option.key: self.config.getoption(f"crackqa_{option.key}") for option in OPTIONS}
-        options = {key: value for key, value in given.items() if value is not None}
-        return Request(options, self.config.invocation_params.dir)
+        return request_of(self.config.option, self.config)
 
     @cached_property
     def work(self) -> Work:
@@ -78,11 +99,7 @@ class Lookout:
 
     def _begin(self) -> None:
         """From here on, this is a gate run."""
-        only_looking = any(
-            self.config.getoption(name, False)
-            for name in ("collectonly", "setupplan", "showfixtures", "show_fixtures_per_test")
-        )
-        if self.wanted or only_looking:
+        if self.wanted or only_looking(self.config.option):
             return
         self.wanted = True
         if not hasattr(self.config, "workerinput"):
@@ -134,17 +151,27 @@ class Lookout:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self.wanted:
-            tests = dict.fromkeys([*self.made, *session.items])
-            self.work.note_collected(
-                [
-                    (item.nodeid, name.id if (name := suite_gate(item)) else None, is_gate(item))
-                    for item in tests
-                ]
-            )
+            from crackqa.plugin.roll_call import Collected
+
+            selected, tests = set(session.items), []
+            for item in dict.fromkeys([*self.made, *session.items]):
+                name = suite_gate(item)
+                tests.append(
+                    Collected(
+                        item.nodeid, name.id if name else None, is_gate(item), item in selected
+                    )
+                )
+            self.work.note_collected(tests)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if self.wanted and self.work.error_told and is_gate(item):
             pytest.skip("crackqa could not judge this run")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        if self.wanted and is_gate(item):
+            given = getattr(item, "funcargs", {})
+            self.work.or_fail(lambda: self.work.check_fixtures(given, _parameters(item)))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:

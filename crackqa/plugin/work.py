@@ -2,7 +2,8 @@
 
 import pickle
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from contextlib import chdir
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,12 +17,12 @@ from crackqa.errors import CrackQAError, describe
 from crackqa.evaluation import Evaluation, examine, open_model
 from crackqa.models.model import Model
 from crackqa.options import Request
+from crackqa.plugin.roll_call import Collected
 from crackqa.report.folder import clear, refuse_to_overwrite
 from crackqa.settings import Settings
 
 Result = TypeVar("Result")
-Collected = list[tuple[str, str | None, bool]]
-"""For each test: its node id, the suite's gate that it asserts, and whether it is a gate at all."""
+_ONE_MODEL = "A run judges one model on one set. Run pytest once for each."
 
 
 class Work:
@@ -29,6 +30,7 @@ class Work:
         self.request, self.shared, self.terminal = request, shared, terminal
         self.error: str | None = None
         self.error_told = False
+        self._source: object = None
         self._results: dict[str, Any] = {}
 
     @cached_property
@@ -87,7 +89,28 @@ class Work:
             raise CrackQAError(result)
         return result
 
-    def note_collected(self, collected: Collected) -> None:
+    def check_fixtures(self, given: Mapping[str, object], parametrized: Collection[str]) -> bool:
+        """Overridden fixtures must not let one model pass for another."""
+        if given.get("crackqa_data", self.data) is not self.data:
+            raise CrackQAError(
+                "`crackqa_data` is overridden. Name the set in the settings instead."
+            )
+        if "crackqa_model" not in given:
+            return True
+        source = given["crackqa_model"]
+        if self._source is None:
+            model = open_model(source, self.settings, self.data)
+            if self.settings.model not in (None, model.path):
+                raise CrackQAError(
+                    f"The model is given twice: as {self.settings.model}, and by a `crackqa_model` "
+                    "fixture of your own. Remove one."
+                )
+            self._source = source if self._once("model", lambda: model.path) == model.path else ()
+        if source is not self._source or "crackqa_model" in parametrized:
+            raise CrackQAError(f"The gates get different `crackqa_model` fixtures. {_ONE_MODEL}")
+        return True
+
+    def note_collected(self, collected: list[Collected]) -> None:
         self._once("collected", lambda: collected)
 
     def result(self, name: str) -> Any:
@@ -101,7 +124,8 @@ class Work:
         if self.error is not None:
             return None
         try:
-            return step()
+            with chdir(self.request.cwd):  # an earlier test may have left for another folder
+                return step()
         except Exception as error:
             self.error = describe(error)
         return None
@@ -126,7 +150,8 @@ class Work:
 
     def _once(self, name: str, make: Callable[[], Any]) -> Any:
         if self.shared is None:
-            self._results[name] = make()
+            if name not in self._results:
+                self._results[name] = make()
             return self._results[name]
         from filelock import FileLock
 

@@ -44,11 +44,15 @@ def write_table(folder: Path, evaluation: Evaluation) -> None:
         write_predictions(evaluation.predictions, stream)
 
 
+def write_junit(folder: Path, record: Record) -> None:
+    (folder / "junit.xml").write_bytes(junit(record))
+
+
 def write_summaries(folder: Path, record: Record) -> None:
     """The verdict goes last, and whole or not at all."""
     summary = markdown.summary(record)
     (folder / "summary.md").write_text(summary, encoding="utf-8")
-    (folder / "junit.xml").write_bytes(junit(record))
+    write_junit(folder, record)
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with suppress(OSError), open(step_summary, "a", encoding="utf-8") as stream:
             stream.write(f"\n{summary}")  # absent inside a container, which is no reason to fail

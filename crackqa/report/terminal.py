@@ -46,6 +46,8 @@ def _details(record: Record) -> Iterator[Line]:
         yield f"Model:   {record.model.path} ({record.model.format})", None
         yield f"Data:    {record.data.path} ({counted(record.data.images, 'image')})", None
         yield f"Classes: {listing(words.mapping(record), 12)}", None
+    if record.train:
+        yield f"Train:   {words.leak_search(record)}", None
     if record.model.assumed:
         yield f"Assumed: {words.assumed(record)}", None
     yield from _paragraph(words.crack_view(record), words.comparison(record))

@@ -51,8 +51,8 @@ def reason(record: Record) -> str:
 def missing(record: Record) -> str:
     return (
         f"Did not report: {listing(record.missing, 12)}. Run the whole suite (`from crackqa.suite "
-        "import *`, and each test in `require`), with no -k, --lf, skip, xfail or test of the same "
-        "name in its place."
+        "import *`) to its end, with no -k, --lf, skip, xfail or test of the same name in its "
+        "place, and check that each name in `require` is a test that is collected."
     )
 
 
@@ -132,6 +132,14 @@ def comparison(record: Record) -> str | None:
         f"Against the baseline, {len(record.baseline.turned_right):,} turned right and "
         f"{len(record.baseline.turned_wrong):,} turned wrong"
     )
+
+
+def leak_search(record: Record) -> str | None:
+    if record.train is None:
+        return None
+    ignored = record.train["ignored"]
+    passed_over = f"; no images, so passed over: {listing(ignored, 3)}" if ignored else ""
+    return f"{record.train['path']} ({counted(record.train['images'], 'image')}{passed_over})"
 
 
 def reuse(record: Record) -> str:

@@ -24,6 +24,12 @@ class Predictions:
     changed: dict[str, Array] = field(default_factory=dict)
     """The class predicted under each field test."""
 
+    def __post_init__(self) -> None:
+        # Users' tests get these arrays before the reports are written from them.
+        for array in (self.predicted, self.scores, self.labels):
+            if array is not None:
+                array.setflags(write=False)
+
     def __len__(self) -> int:
         return len(self.predicted)
 

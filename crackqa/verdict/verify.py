@@ -4,17 +4,20 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from crackqa.checks import robustness
 from crackqa.checks.base import Scope
+from crackqa.checks.measures import ModelRecord
 from crackqa.checks.plan import required_gates
 from crackqa.data.classes import no_crack_class, resolve_classes
+from crackqa.data.training_set import list_training_set
 from crackqa.errors import CrackQAError, explained
 from crackqa.models.locate import locate, model_sha256
 from crackqa.scoring.feed import settle
-from crackqa.settings import Settings
+from crackqa.settings import Graph, Preprocess, Settings
 from crackqa.settings.schema import DEFAULT_MIN_IMAGES
 from crackqa.text import listing, plain_percent
 from crackqa.verdict.record import FORMAT, Record, as_builtins
@@ -86,7 +89,10 @@ def _about_the_exam(record: Record, wanted: Settings) -> Iterator[str]:
         wanted, msgspec.structs.replace(classes, names=record.classes), values, has_model=True
     )
     yield from _about_the_gates(record, scope)
-    yield from _about_the_model(record, wanted)
+    yield from _about_the_wiring(
+        "run's", record.model, wanted.preprocess, ran["graph"], wanted.graph
+    )
+    yield from _about_the_comparisons(record, wanted)
     if (ran.get("confidence") or 0) < (wanted.confidence or 0):
         yield (
             f"The run's confidence was {ran.get('confidence') or 'not set'}, not "
@@ -130,25 +136,42 @@ def _about_the_gates(record: Record, scope: Scope) -> Iterator[str]:
                 yield f"The run's {test.id} had {key} {used}, not {value}."
 
 
-def _about_the_model(record: Record, wanted: Settings) -> Iterator[str]:
-    assert record.model.info is not None
-    feed = settle(wanted.preprocess, record.model.info)
-    ours = {**record.model.preprocess, "layout": record.model.layout}
+def _about_the_wiring(
+    whose: str, model: ModelRecord, preprocess: Preprocess, used_graph: dict[str, Any], graph: Graph
+) -> Iterator[str]:
+    assert model.info is not None
+    feed = settle(preprocess, model.info, size_may_stay_open=model.sha256 is None)
+    ours = {**model.preprocess, "layout": model.layout}
     theirs = {**feed.pipeline.described(), "layout": feed.layout}
     for key in sorted({*ours, *theirs}):
         if ours.get(key) != theirs.get(key):
-            yield f"The run's preprocessing had {key} = {ours.get(key)}, not {theirs.get(key)}."
-    found = {"input": record.model.info.input, "output": record.model.info.output}
-    for key, value in as_builtins(wanted.graph).items():
-        used = record.settings["graph"].get(key)
+            yield f"The {whose} preprocessing had {key} = {ours.get(key)}, not {theirs.get(key)}."
+    found = {"input": model.info.input, "output": model.info.output}
+    for key, value in as_builtins(graph).items():
+        used = used_graph.get(key)
         if value != used and not (value and value == found.get(key)):
-            yield f"The run's [graph] {key} was {used or 'not set'}, not {value or 'unset'}."
-    baseline = wanted.baseline.model
-    # Where the baseline's files are not at hand, its gates having run must do.
-    at_hand = record.baseline and isinstance(baseline, str) and os.path.exists(baseline)
-    if (
-        at_hand
-        and record.baseline
-        and model_sha256(locate(baseline)) != record.baseline.model.sha256
-    ):
-        yield f"The run's baseline was another than {baseline}."
+            yield f"The {whose} [graph] {key} was {used or 'not set'}, not {value or 'unset'}."
+
+
+def _about_the_comparisons(record: Record, wanted: Settings) -> Iterator[str]:
+    """Where the training set or the baseline is not at hand, its gates having run must do."""
+    if record.train and wanted.train and os.path.exists(wanted.train):
+        theirs = list_training_set(wanted.train).listing_sha256()
+        if theirs != record.train["listing_sha256"]:
+            yield f"The run looked for leaks in other files than those in {wanted.train}."
+    baseline, used = wanted.baseline.model, record.baseline and record.baseline.model
+    if baseline is None or not used:
+        return
+    if isinstance(baseline, str) and os.path.exists(baseline):
+        if model_sha256(locate(baseline)) != used.sha256:
+            yield f"The run's baseline was another than {baseline}."
+    elif used.sha256 == record.model.sha256:
+        yield (
+            f"The run compared the model with itself, and {baseline} is not at hand to "
+            "confirm that."
+        )
+    if used.examined:
+        graphs = record.settings["baseline"]["graph"], wanted.baseline.graph
+        yield from _about_the_wiring(
+            "baseline's", used, wanted.baseline.preprocess or wanted.preprocess, *graphs
+        )

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
 from crackqa import CrackQAError, evaluate
-from crackqa.checks import leaks
+from crackqa.checks import leaks, twins
 from crackqa.demo import DEMO_CONFIG
 from crackqa.demo.generator import pavement
 
@@ -24,7 +24,7 @@ EDITS = {
 
 def test_every_planted_twin_is_found_and_nothing_else(tmp_path, monkeypatch):
     monkeypatch.setattr(leaks, "_TRAINING_AT_ONCE", 128)
-    monkeypatch.setattr(leaks, "_VALIDATION_AT_ONCE", 64)
+    monkeypatch.setattr(twins, "_VALIDATION_AT_ONCE", 64)
     for seed in range(300):  # the same lane lines and crack patterns, on other asphalt
         Image.fromarray(pavement(seed % 5, 5000 + seed)).save(tmp_path / f"other{seed}.jpg")
     assert evaluate(DEMO / "model", DEMO / "images", train=tmp_path).gate("no_leakage").passed
@@ -45,6 +45,10 @@ def test_every_planted_twin_is_found_and_nothing_else(tmp_path, monkeypatch):
 def test_a_training_set_that_cannot_be_searched_is_an_error(good, tmp_path):
     with pytest.raises(CrackQAError, match="holds no images"):
         evaluate(kit.nearest_colour, good, train=tmp_path)
+    (tmp_path / "part2.zip").write_bytes(b"PK")
+    with pytest.raises(CrackQAError, match=r"part2\.zip, whose pictures cannot be searched"):
+        evaluate(kit.nearest_colour, good, train=tmp_path)
+    (tmp_path / "part2.zip").unlink()
     (tmp_path / "cut.jpg").touch()
     with pytest.raises(CrackQAError, match=r"cut\.jpg is empty"):
         evaluate(kit.nearest_colour, good, train=tmp_path)

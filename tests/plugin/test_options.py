@@ -92,6 +92,18 @@ def test_a_user_s_own_reports_and_tensorflow_still_work(run, pytester):
     assert "test_own" in (pytester.path / "own.xml").read_text()
 
 
+def test_a_broken_conftest_leaves_no_old_verdict(run, pytester):
+    run()
+    pytester.makeconftest("import absent")
+    assert run().ret == 4
+    assert not (pytester.path / "reports/verdict.json").exists()
+
+
+def test_pytest_s_junit_does_not_hide_an_incomplete_run(run, pytester):
+    run("-k", "recall", "--junitxml=reports/junit.xml")
+    assert "Did not report" in (pytester.path / "reports/junit.xml").read_text()
+
+
 def test_reports_that_cannot_be_written_are_an_error(run, pytester):
     (pytester.path / "reports").touch()
     result = run()

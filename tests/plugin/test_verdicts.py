@@ -121,6 +121,55 @@ def test_a_required_test_must_run_whole(gate):
     assert result.verdict["missing"] == ["test_absent", "test_gate.py::test_own[22]"]
 
 
+@pytest.mark.parametrize(
+    ("body", "settings"),
+    [
+        ("pytest.exit('enough', returncode=0)", ""),
+        (
+            "with subtests.test('part'):\n        pass\n    pytest.skip()",
+            'require = ["test_gate.py::test_own"]',
+        ),
+    ],
+)
+def test_a_user_s_gate_that_leaves_no_word(gate, body, settings):
+    result = gate(
+        tests=f"def test_own(crackqa_evaluation, subtests):\n    {body}", settings=settings
+    )
+    assert result.outcome == ("incomplete", 1)
+
+
+def test_numpy_on_a_report_cannot_lose_a_failing_gate(gate):
+    tests = (
+        "def test_own(crackqa_predictions, record_property):\n    record_property('n', "
+        "crackqa_predictions.correct.sum())\n    assert False"
+    )
+    assert gate(tests=tests).outcome in [("rejected", 1), ("incomplete", 1)]
+
+
+def test_a_skipped_gate_that_is_not_required_is_named(gate):
+    result = gate(tests="def test_own(crackqa_data):\n    pytest.skip()")
+    assert result.outcome == ("accepted", 0)
+    assert "test_gate.py::test_own" in result.verdict["not_checked"]
+
+
+@pytest.mark.parametrize(
+    ("params", "body", "named", "words"),
+    [
+        ("None", "return {copy!r}", True, "given twice"),
+        ("[1, 2]", "return {copy!r}", False, "different `crackqa_model` fixtures"),
+        ("None", "raise OSError('no GPU')", False, "no GPU"),
+    ],
+)
+def test_a_model_fixture_cannot_stand_for_another(
+    gate, checkpoint, tmp_path, params, body, named, words
+):
+    body = body.format(copy=str(shutil.copytree(checkpoint, tmp_path / "copy")))
+    tests = f"@pytest.fixture(scope='session', params={params})\ndef crackqa_model():\n    {body}"
+    result = gate(tests=tests, model=checkpoint if named else None)
+    assert result.outcome == ("error", 4)
+    assert words in result.verdict["error"]
+
+
 def test_a_lost_worker_or_a_killed_run_leaves_no_pass(pytester, checkpoint, good):
     pytester.makepyfile(SUITE + "def test_dies(crackqa_evaluation):\n    os._exit(0)")
     options = [f"--crackqa-model={checkpoint}", f"--crackqa-data={good}"]
@@ -160,7 +209,7 @@ def test_error(gate, fault, words, good, tmp_path, pytester):
     arguments = {
         "no model": {"model": None},
         "no data": {"data": None},
-        "nan": {"tests": NAN_MODEL},
+        "nan": {"tests": NAN_MODEL, "model": None},
         "threshold": {"settings": "[thresholds]\nrecall = 90"},
         "key": {"settings": "[threshold]"},
     }

@@ -120,6 +120,26 @@ def test_the_data_hash_covers_images_and_labels_but_not_names(good, tmp_path):
         evaluate(kit.nearest_colour, data, data_sha256=pinned)
 
 
+def test_the_pin_covers_the_groups(good, tmp_path):
+    def manifest(scene):
+        rows = [(good / path, path[0], scene(path)) for path in kit.relative_paths(good)]
+        return kit.write_csv(tmp_path / "set.csv", [("path", "label", "scene"), *rows])
+
+    pinned = evaluate(kit.nearest_colour, manifest(len), group="scene").record.data.sha256
+    with pytest.raises(CrackQAError, match="not the pinned"):
+        evaluate(kit.nearest_colour, manifest(str), group="scene", data_sha256=pinned)
+
+
+def test_an_easier_comparison_does_not_count(checkpoint, good, tmp_path):
+    train = kit.make_set(tmp_path, seed=500)
+    ran = {"train": train / "0", "baseline": {"model": checkpoint, "preprocess": {"crop": 0.5}}}
+    record = evaluate(checkpoint, good, **ran).record
+    assert against(record, checkpoint, **ran) == ""
+    assert "other files" in against(record, checkpoint, train=train)
+    assert "baseline's preprocessing had crop" in against(record, checkpoint, baseline=checkpoint)
+    assert "with itself" in against(record, checkpoint, baseline="absent")
+
+
 def test_files_of_format_1_open_whole(tmp_path):
     stored = json.loads((STORED / "verdict.json").read_text())
     opened = json.loads(msgspec.json.encode(read_record(STORED / "verdict.json")))

@@ -1,0 +1,102 @@
+"""Every feature and interface, uncached, as a multiple of the default run on 500 small images."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+from timing import CRACKQA, parser, timed
+from workloads import exports, image_set
+
+from crackqa.data.changes import KINDS
+
+Command = list[object]
+
+
+def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
+    """Lazy, so that only the sets of the chosen rows are generated."""
+
+    def run(name: str, *options: object, model: Path = model, toml: str = "") -> Command:
+        (work / "row.toml").write_text(toml)
+        data = manifest(name) if "group" in toml else image_set(work, name)
+        return [*CRACKQA, "run", model, data, "--no-cache", "--config", "row.toml", *options]
+
+    def manifest(name: str) -> Path:
+        files = sorted(image_set(work, name).glob("*/*"), key=lambda file: file.name)
+        lines = (f"{file},{file.parent.name},{n // 20},{n % 50}" for n, file in enumerate(files))
+        (work / "set.csv").write_text("\n".join(["path,label,scene,road", *lines]))
+        return work / "set.csv"
+
+    def under_pytest(*options: str) -> Command:
+        (work / "test_gate.py").write_text("from crackqa.suite import *\n")
+        given = [f"--crackqa-model={model}", f"--crackqa-data={image_set(work, 'small')}"]
+        return [
+            sys.executable,
+            "-m",
+            "pytest",
+            "test_gate.py",
+            "--crackqa-no-cache",
+            *given,
+            *options,
+        ]
+
+    def mobilenet(file: str) -> Callable[[], Command]:
+        return lambda: run("small", model=exports(work, model) / file)
+
+    library = "import crackqa, sys; crackqa.evaluate(*sys.argv[1:], cache=False)"
+    field_tests = "[robustness]\n" + "".join(f"{name} = 1\n" for name in KINDS)
+    statistics = 'confidence = 0.95\ngroup = "scene"\nslices = ["road"]'
+    formats = (".pb", "-saved", ".keras", ".h5", ".tflite", ".onnx")
+    return {
+        "`crackqa run`": lambda: run("small"),
+        "`crackqa verify`": lambda: [*CRACKQA, "verify", "reports/verdict.json", model],
+        "`crackqa --help`": lambda: [*CRACKQA, "--help"],
+        "`crackqa doctor`": lambda: [
+            *CRACKQA,
+            "doctor",
+            model,
+            image_set(work, "small"),
+            "--no-cache",
+        ],
+        "`pytest`": under_pytest,
+        "`pytest -n 2`": lambda: under_pytest("-n2"),
+        "`evaluate()`": lambda: [sys.executable, "-c", library, model, image_set(work, "small")],
+        "Chinese names": lambda: run("small", toml='language = "zh"'),
+        "All 11 field tests": lambda: run("small", toml=field_tests),
+        "A baseline": lambda: run("small", "--baseline", model),
+        "500 PNGs at 640x480": lambda: run("png"),
+        "500 JPEGs, each of another size": lambda: run("mixed"),
+        "150 photos of 12 megapixels": lambda: run("phone"),
+        **{
+            f"MobileNetV2, diagnosed: mobilenet{end}": mobilenet(f"mobilenet{end}")
+            for end in formats
+        },
+        "10,000 images": lambda: run("many"),
+        "10,000 images, bounds by 500 groups, 50 slices": lambda: run("many", toml=statistics),
+        "100,000 images": lambda: run("huge"),
+        "10,000 images, leaks from 100,000": lambda: run(
+            "many", "--train", image_set(work, "huge")
+        ),
+    }
+
+
+def main() -> None:
+    given = parser(__doc__).parse_args()
+    unit = None
+    print("| Run | Time | Multiple | Peak memory |\n|---|---|---|---|")
+    for name, command in rows(given.work, given.checkpoint).items():
+        if unit is None or given.only in name:
+            runs = [timed(given.work, *command())]
+            runs += [
+                timed(given.work, *command())
+                for _ in range(given.repeats - 1)
+                if runs[0].seconds < 10
+            ]
+            seconds, memory = median(r.seconds for r in runs), max(r.megabytes for r in runs)
+            unit = unit or seconds
+            shown = f"{memory:.0f} MB" if seconds > 1 else ""
+            print(f"| {name} | {seconds:.2f} s | {seconds / unit:.2f} | {shown} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

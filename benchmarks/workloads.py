@@ -1,0 +1,78 @@
+"""Generated sets and models for the benchmarks. Each is built once and kept in the work folder."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from crackqa.demo import DEMO_CONFIG
+from crackqa.demo.generator import pavement
+
+DEMO_MODEL = DEMO_CONFIG.parent / "model"
+# Images in all, their size (None: each its own), their suffix, and the first seed.
+SETS = {
+    "small": (500, (160, 160), "jpg", 10**7),
+    "many": (10_000, (160, 160), "jpg", 2 * 10**7),
+    "hd": (500, (1920, 1080), "jpg", 3 * 10**7),
+    "png": (500, (640, 480), "png", 4 * 10**7),
+    "phone": (150, (4000, 3000), "jpg", 5 * 10**7),
+    "mixed": (500, None, "jpg", 6 * 10**7),
+    "huge": (100_000, (160, 160), "jpg", 7 * 10**7),
+}
+
+
+def _once(target: Path, build: Callable[[Path], object]) -> Path:
+    if not target.exists():
+        draft = target.with_name(f"{target.name}.part")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        build(draft)
+        draft.rename(target)
+    return target
+
+
+def _write(folder: Path, name: str, number: int) -> None:
+    _, size, suffix, first_seed = SETS[name]
+    random = np.random.default_rng(first_seed + number)
+    size = size or tuple(random.integers(200, 1400, 2).tolist())
+    image = Image.fromarray(pavement(number % 5, first_seed + number, 160))
+    if size != image.size:  # fine grain, or a large picture would decode unrealistically fast
+        grain = random.integers(-12, 13, (size[1], size[0], 1), np.int16)
+        enlarged = np.asarray(image.resize(size, Image.Resampling.BICUBIC))
+        image = Image.fromarray((enlarged + grain).clip(0, 255).astype(np.uint8))
+    (folder / str(number % 5)).mkdir(exist_ok=True)
+    image.save(folder / f"{number % 5}/{number:06}.{suffix}", quality=85, compress_level=1)
+
+
+def image_set(work: Path, name: str) -> Path:
+    def build(folder: Path) -> None:
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(partial(_write, folder, name), range(SETS[name][0]), chunksize=10))
+
+    return _once(work / name, build)
+
+
+def exports(work: Path, checkpoint: Path) -> Path:
+    """The checkpoint as a SavedModel, and a MobileNetV2 in every format; see `exports.py`."""
+    script = Path(__file__).with_name("exports.py")
+
+    def build(folder: Path) -> None:
+        command = [sys.executable, str(script), str(checkpoint), str(folder)]
+        subprocess.run(command, check=True, capture_output=True)
+
+    return _once(work / f"exports-{checkpoint.name}", build)
+
+
+def as_new_model(checkpoint: Path, target: Path, number: int) -> Path:
+    """The same network under another hash: protobuf skips the unknown field that is added."""
+    target.mkdir(parents=True, exist_ok=True)
+    for file in checkpoint.iterdir():
+        extra = bytes([0xF8, 0x07, number % 128]) if file.suffix == ".meta" else b""
+        (target / file.name).write_bytes(file.read_bytes() + extra)
+    return target
