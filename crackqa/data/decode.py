@@ -72,15 +72,15 @@ def read_bytes(file: str) -> bytes:
     return content
 
 
-def decode(content: bytes, *, exif: bool = True) -> Array:
-    """(height, width, 3) uint8."""
+def decode(content: bytes, *, exif: bool = True, into: Array | None = None) -> Array:
+    """(height, width, 3) uint8. It may lie in the flat buffer `into`, if that is large enough."""
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         # Pillow turns a TIFF upright as it loads it, and forgets that it did.
         done = _turn(image) if image.format == "TIFF" else None
-        pixels = _quick_jpeg(content, image.mode) if image.format in ("JPEG", "MPO") else None
+        pixels = _quick_jpeg(content, image, into) if image.format in ("JPEG", "MPO") else None
         pixels = _rgb(image) if pixels is None else pixels
         turn = _turn(image) if exif else _UNDO.get(done, done)
         return pixels if turn is None else np.asarray(Image.fromarray(pixels).transpose(turn))
@@ -102,10 +102,12 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
     return None
 
 
-def _quick_jpeg(content: bytes, mode: str) -> Array | None:
+def _quick_jpeg(content: bytes, header: Image.Image, into: Array | None) -> Array | None:
     """Pillow's pixels in half the time. None for CMYK, or an oddity that Pillow should judge."""
+    mode = "CMYK" if header.mode == "CMYK" else "RGB"
+    fits = into is not None and header.width * header.height * len(mode) <= into.size
     try:
-        pixels: Array = simplejpeg.decode_jpeg(content, "CMYK" if mode == "CMYK" else "RGB")
+        pixels: Array = simplejpeg.decode_jpeg(content, mode, buffer=into if fits else None)
     except ValueError as error:
         # Pillow would fill the missing part with grey.
         if "premature end" in str(error).lower():

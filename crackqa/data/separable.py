@@ -15,8 +15,9 @@ Taps = tuple[Array, Array]
 """For each output pixel, a row of input positions and a row of their weights."""
 Kernel = Callable[[int, int], Taps]
 
-_ROWS_AT_ONCE = 44  # wider bands multiply more zeros; narrower ones convert more rows twice
-_SMALL = 200_000  # values that fit the processor's cache as float32; more are converted by the band
+# Wider bands multiply more zeros and outgrow the processor's cache; narrower ones take more calls.
+_ROWS_AT_ONCE = _COLUMNS_AT_ONCE = 24
+_VALUES_AT_ONCE = 20_000
 
 
 def _two_neighbours(source: int, target: int) -> Taps:
@@ -71,39 +72,58 @@ def area(source: int, target: int) -> Taps:
     return position.clip(0, source - 1), covered.clip(0) / step
 
 
-@lru_cache(maxsize=64)
-def _bands(kernel: Kernel, source: int, target: int) -> list[tuple[slice, slice, Array]]:
-    """For each few output rows: those rows, the input rows that they draw on, and the weights."""
+Band = tuple[slice, slice, Array]
+"""Some inputs, some outputs, and the weights between them."""
+
+
+def _weights(kernel: Kernel, source: int, target: int) -> tuple[Array, Array, Array]:
+    """The whole (target, source) matrix, and each output's first and last input."""
     position, weight = kernel(source, target)
-    starts = np.arange(0, target, max(2, _ROWS_AT_ONCE * target // source))
-    ends = [*starts[1:].tolist(), target]
-    firsts = np.minimum.reduceat(position.min(axis=1), starts).tolist()
-    lasts = np.maximum.reduceat(position.max(axis=1), starts).tolist()
-    cell = np.arange(target)[:, None] * source + position
-    matrix = np.bincount(cell.ravel(), weight.ravel(), target * source).reshape(target, source)
-    spans = zip(
-        map(slice, starts.tolist(), ends),
-        (slice(a, b + 1) for a, b in zip(firsts, lasts, strict=True)),
-        strict=True,
-    )
-    return [
-        (outputs, inputs, matrix[outputs, inputs].astype(np.float32)) for outputs, inputs in spans
-    ]
+    matrix = np.zeros((target, source), np.float32)
+    np.add.at(matrix, (np.arange(target)[:, None], position), weight.astype(np.float32))
+    return matrix, position.min(axis=1), position.max(axis=1)
 
 
-def _resize_rows(kernel: Kernel, rows: Array, target: int) -> Array:
-    if rows.size <= _SMALL:
-        rows = rows.astype(np.float32, copy=False)
-    result = np.empty((target, rows.shape[1]), np.float32)
-    for outputs, inputs, weights in _bands(kernel, len(rows), target):
-        np.matmul(weights, rows[inputs].astype(np.float32, copy=False), out=result[outputs])
-    return result
+@lru_cache(maxsize=64)
+def _row_bands(kernel: Kernel, source: int, target: int, rows: int) -> list[Band]:
+    """By input rows, so that each is converted to float once."""
+    matrix, first, last = _weights(kernel, source, target)
+    bands = []
+    for start in range(0, source, rows):
+        if len(fed := np.flatnonzero((last >= start) & (first < start + rows))):
+            inputs, outputs = slice(start, start + rows), slice(fed[0], fed[-1] + 1)
+            bands.append((inputs, outputs, matrix[outputs, inputs].copy()))
+    return bands
+
+
+@lru_cache(maxsize=64)
+def _column_bands(kernel: Kernel, source: int, target: int, channels: int) -> list[Band]:
+    """By output columns, with the weights spread over the interleaved channels."""
+    matrix, first, last = _weights(kernel, source, target)
+    bands, step = [], max(4, _COLUMNS_AT_ONCE * target // source)
+    for start in range(0, target, step):
+        stop = min(start + step, target)
+        low, high = first[start:stop].min(), last[start:stop].max() + 1
+        spread = np.zeros(((high - low) * channels, (stop - start) * channels), np.float32)
+        for channel in range(channels):
+            spread[channel::channels, channel::channels] = matrix[start:stop, low:high].T
+        inputs, outputs = (
+            slice(low * channels, high * channels),
+            slice(start * channels, stop * channels),
+        )
+        bands.append((inputs, outputs, spread))
+    return bands
 
 
 def resize(kernel: Kernel, pixels: Array, size: tuple[int, int]) -> Array:
     """(H, W, C) of any type to float32 (height, width, C), on the same scale."""
     (height, width), channels = size, pixels.shape[2]
-    short = _resize_rows(kernel, pixels.reshape(len(pixels), -1), height)
-    columns = np.ascontiguousarray(short.T).reshape(pixels.shape[1], channels * height)
-    narrow = _resize_rows(kernel, columns, width)
-    return np.ascontiguousarray(narrow.reshape(width * channels, height).T).reshape(*size, channels)
+    rows = pixels.reshape(len(pixels), -1)
+    short = np.zeros((height, rows.shape[1]), np.float32)
+    at_once = max(_ROWS_AT_ONCE, _VALUES_AT_ONCE // rows.shape[1])
+    for inputs, outputs, weights in _row_bands(kernel, len(rows), height, at_once):
+        short[outputs] += weights @ rows[inputs].astype(np.float32, copy=False)
+    result = np.empty((height, width * channels), np.float32)
+    for inputs, outputs, weights in _column_bands(kernel, pixels.shape[1], width, channels):
+        np.matmul(short[:, inputs], weights, out=result[:, outputs])
+    return result.reshape(height, width, channels)

@@ -48,6 +48,9 @@ def starting_runtime() -> Iterator[None]:
         os.dup2(original, 2)
         os.close(original)
         if collecting:
+            if not gc.get_freeze_count():  # this ages them at once; collecting would walk them all
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 

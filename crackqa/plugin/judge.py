@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -124,9 +125,10 @@ class Judge:
             body = page.page(record)
         else:
             self._painter.begin(record)
-            folder.write_table(self._folder, evaluation)
-            gallery = page.gallery_for(evaluation)
-            body = page.page(record, self._painter.finish, gallery)
+            with ThreadPoolExecutor(1) as pool:
+                gallery = pool.submit(page.gallery_for, evaluation)
+                folder.write_table(self._folder, evaluation)
+                body = page.page(record, self._painter.finish, gallery.result)
         title = f"crackqa{' demo' * record.demo}: {record.verdict}"
         html.write(title, body, self._lookout.collection_errors)
         folder.write_summaries(self._folder, record)

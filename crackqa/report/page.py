@@ -31,9 +31,11 @@ def gallery_for(evaluation: Evaluation) -> Gallery:
 
 
 def page(
-    record: Record, charts: Callable[[], Charts] | None = None, gallery: Gallery | None = None
+    record: Record,
+    charts: Callable[[], Charts] | None = None,
+    gallery: Callable[[], Gallery] = Gallery,
 ) -> str:
-    """`charts` waits for the painter, so it is called as late as can be."""
+    """`charts` and `gallery` wait for work done elsewhere, so they are called last."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -54,7 +56,7 @@ def page(
     templates = [environment.get_template(name) for name in names]
     body = templates[0].render(
         charts=charts and charts(),
-        gallery=gallery or Gallery(),
+        gallery=gallery(),
         formulas=FORMULAS,
         gates=words.most_telling(record.gates, MOST_GATES),
         settings=_without_blanks(record.settings),

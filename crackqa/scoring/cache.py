@@ -18,6 +18,7 @@ from crackqa.settings import Settings
 
 _KEYS_AT_ONCE = 500
 _PAGE = 8192
+_SCRATCH_BYTES = 100_000_000
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS entry (key BLOB PRIMARY KEY, used INTEGER, checksum BLOB, value BLOB);
 """
@@ -124,11 +125,32 @@ def _checksum(key: bytes, value: bytes) -> bytes:
     return xxhash.xxh3_128_digest(value, seed=xxhash.xxh3_64_intdigest(key))
 
 
+class Scratch:
+    """A `Store` in memory, so that even an uncached run need not decode its samples again."""
+
+    def __init__(self, limit: int) -> None:
+        self._room = limit
+        self._entries: dict[tuple[object, str], bytes] = {}
+
+    def get(self, topic: object, hashes: Sequence[str]) -> dict[str, bytes]:
+        return {h: self._entries[topic, h] for h in hashes if (topic, h) in self._entries}
+
+    def put(self, topic: object, entries: Mapping[str, bytes]) -> None:
+        for digest, value in entries.items():
+            if len(value) <= self._room:
+                self._room -= len(value)
+                self._entries[topic, digest] = value
+
+    def close(self) -> None:
+        self._entries.clear()
+
+
 class Cache:
     """Pixels are kept apart, so that they never crowd out the much smaller results."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        self.results = self.pixels = Store(None)
+        self.results = Store(None)
+        self.pixels: Store | Scratch = Scratch(_SCRATCH_BYTES if settings else 0)
         if settings is not None and settings.cache:
             import platformdirs
 

@@ -1,6 +1,7 @@
 """Read one batch of files: each is hashed, then decoded once, and only if something is missing."""
 
 import hashlib
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -111,9 +112,8 @@ class Reader:
             except UnreadableImage as problem:
                 batch.problems[place] = str(problem)
             batch.pictures_reused += image.reused
-            if self.cache.pixels.enabled:
-                for key, picture in image.worth_caching.items():
-                    new_pictures[key][digest] = picture.tobytes()
+            for key, picture in image.worth_caching.items():
+                new_pictures[key][digest] = picture.tobytes()
         for key, entries in new_pictures.items():
             self.cache.pixels.put(key, entries)
         if glances:
@@ -131,6 +131,16 @@ class Reader:
         return {key: self.cache.pixels.get(key, list(some)) for key, some in wanted.items() if some}
 
 
+class _Buffer(threading.local):
+    """A thread decodes one image at a time, and fresh memory for each would cost a tenth more."""
+
+    def __init__(self) -> None:
+        self.pixels = np.empty(40_000_000, np.uint8)  # only the pages that get used are real
+
+
+_BUFFER = _Buffer()
+
+
 class _Image:
     """One file's pixels and resized pictures, each made once."""
 
@@ -145,7 +155,7 @@ class _Image:
 
     def pixels(self) -> Array:
         if self._pixels is None:
-            self._pixels = decode(self._content, exif=self._exif)
+            self._pixels = decode(self._content, exif=self._exif, into=_BUFFER.pixels)
         return self._pixels
 
     def numbers(self, view: View) -> Array:
