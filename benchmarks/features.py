@@ -82,6 +82,7 @@ def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
 
 def main() -> None:
     given = parser(__doc__).parse_args()
+    given.work.mkdir(parents=True, exist_ok=True)
     unit = None
     print("| Run | Time | Multiple | Peak memory |\n|---|---|---|---|")
     for name, command in rows(given.work, given.checkpoint).items():

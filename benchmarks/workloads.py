@@ -5,11 +5,12 @@ import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from crackqa.demo import DEMO_CONFIG
 from crackqa.demo.generator import pavement
@@ -37,11 +38,21 @@ def _once(target: Path, build: Callable[[Path], object]) -> Path:
     return target
 
 
+@lru_cache(5)
+def _scene(label: int, seed: int) -> np.ndarray:
+    return pavement(label, seed, 160)
+
+
 def _write(folder: Path, name: str, number: int) -> None:
     _, size, suffix, first_seed = SETS[name]
     random = np.random.default_rng(first_seed + number)
     size = size or tuple(random.integers(200, 1400, 2).tolist())
-    image = Image.fromarray(pavement(number % 5, first_seed + number, 160))
+    # Generating is slow, so the largest set holds each scene 20 times, shifted.
+    scene = number // 100 if name == "huge" else number
+    pixels = _scene(number % 5, first_seed + scene)
+    image = Image.fromarray(
+        np.roll(pixels, random.integers(160, size=2) * (name == "huge"), (0, 1))
+    )
     if size != image.size:  # fine grain, or a large picture would decode unrealistically fast
         grain = random.integers(-12, 13, (size[1], size[0], 1), np.int16)
         enlarged = np.asarray(image.resize(size, Image.Resampling.BICUBIC))
@@ -52,8 +63,14 @@ def _write(folder: Path, name: str, number: int) -> None:
 
 def image_set(work: Path, name: str) -> Path:
     def build(folder: Path) -> None:
-        with ProcessPoolExecutor() as pool:
-            list(pool.map(partial(_write, folder, name), range(SETS[name][0]), chunksize=10))
+        with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
+            list(
+                pool.map(
+                    partial(_write, folder, name),
+                    range(SETS[name][0]),
+                    chunksize=max(10, SETS[name][0] // 500),
+                )
+            )
 
     return _once(work / name, build)
 

@@ -50,7 +50,7 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Re
             waiting: deque[Future[Result]] = deque()
             for item in items:
                 waiting.append(pool.submit(work, item))
-                if len(waiting) > threads + 1:
+                if len(waiting) > threads:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
