@@ -34,7 +34,7 @@ def doctor(request: Request) -> int:
     _say("", f"Model: {model.path} ({model.format})")
     with workshop_for(settings, terminal_name()) as workshop:
         if not model.is_predictions:
-            _show_model(Scorer(model, settings.preprocess, workshop))
+            _show_model(Scorer(model, settings.preprocess, data.classes, workshop))
             data = _thinned(data)
         answers = collect_answers(model, settings.preprocess, data, workshop)
         _show_trials(answers)

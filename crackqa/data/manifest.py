@@ -48,7 +48,9 @@ def manifest_labels(
     listed = settings.classes or ()
     labels = [cell if cell in listed else plain_label(cell) for cell in written]
     _refuse_near_twins(table, labels, listed)
-    if not set(labels) <= set(listed):
+    if not listed:
+        _refuse_mixed_kinds(table, labels)
+    elif not set(labels) <= set(listed):
         # With `classes`, a name and its number are the same label.
         numbers = {name: str(i) for i, name in enumerate(listed) if number_of(name) is None}
         if all(number_of(numbers.get(label, label)) is not None for label in set(labels)):
@@ -72,6 +74,18 @@ def _order_of_folders(paths: list[str], labels: list[str]) -> tuple[str, ...] | 
     if len(pairs) != len(set(labels)) or set(by_number) != set(range(len(pairs))):
         return None
     return tuple(by_number[number] for number in range(len(pairs)))
+
+
+def _refuse_mixed_kinds(table: Table, labels: list[str]) -> None:
+    """A stray `n/a` among numbers would become a class, and shift the others."""
+    is_number = [label.isdecimal() for label in labels]
+    if any(is_number) and not all(is_number):
+        row = is_number.index(2 * sum(is_number) < len(is_number))
+        raise CrackQAError(
+            f"{table.file} mixes numbers and names as labels: line {table.lines[row]} has "
+            f'"{labels[row]}". '
+            "Mend it or, if that is meant, list the classes in `classes`."
+        )
 
 
 def _refuse_near_twins(table: Table, labels: list[str], listed: tuple[str, ...]) -> None:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -24,8 +25,9 @@ def from_text(cell: str) -> str:
 
 
 def plain_label(cell: str) -> str:
-    """A number column may come back from a spreadsheet or pandas as 3.0."""
-    return re.sub(r"^([0-9]+)[.,]0+$", r"\1", cell)
+    """A number may come back from a spreadsheet as 3.0 or 3E+00, or be typed in full width."""
+    number = re.fullmatch(r"(\d+)([.,]0+)?([eE]\+0+)?", cell)
+    return unicodedata.normalize("NFKC", number[1]) if number else cell
 
 
 def plain_path(cell: str) -> str:

@@ -66,7 +66,7 @@ def collect_answers(
             read_predictions(model.files.path, data, read.hashes, model.graph.scores),
             read.facts,
         )
-    scorer = Scorer(model, preprocess, workshop)
+    scorer = Scorer(model, preprocess, data.classes, workshop)
     views = [scorer.plain, *(View(scorer.feed.pipeline, change) for change in changes)]
     scored = scorer.score_all(files, views)
     for view, raw in zip(views, scored.scores, strict=True):

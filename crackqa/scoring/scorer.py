@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from crackqa.data.classes import Classes
 from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
 from crackqa.models.base import ModelInfo
@@ -19,6 +20,7 @@ from crackqa.scoring.progress import progress
 from crackqa.scoring.reader import Reader, View
 from crackqa.scoring.stream import Scored, gather, refuse_unreadable, stream
 from crackqa.settings import Preprocess, Settings
+from crackqa.text import counted, listing
 
 _BATCH = 64
 _PIXELS_A_BATCH = 800_000
@@ -40,7 +42,10 @@ class Workshop:
 
 
 class Scorer:
-    def __init__(self, model: Model, preprocess: Preprocess, workshop: Workshop) -> None:
+    def __init__(
+        self, model: Model, preprocess: Preprocess, classes: Classes, workshop: Workshop
+    ) -> None:
+        self._classes = classes
         self.model, self.preprocess, self.workshop = model, preprocess, workshop
         # Code that the user supplies can change while the model's bytes stay the same.
         is_sealed = model.sha256 is not None and not model.trusted
@@ -110,7 +115,7 @@ class Scorer:
 
     def _predict(self, batch: Array) -> Array:
         scores = self.model.predict(self.feed.arrange(batch))
-        check_outputs(scores.shape[1], self.model)
+        self._check_outputs(scores.shape[1])
         return scores
 
     def _gather(
@@ -122,7 +127,7 @@ class Scorer:
         reuse = self.workshop.reuse
         reuse["pictures_reused"] += scored.pictures_reused
         for view, scores, fresh in zip(views, scored.scores, scored.fresh, strict=True):
-            check_outputs(scores.shape[1], self.model)
+            self._check_outputs(scores.shape[1])
             reuse["scores_computed"] += int(fresh.sum())
             reuse["scores_reused"] += int((~fresh).sum())
             if view.cacheable and self._store.enabled:
@@ -131,21 +136,18 @@ class Scorer:
                 )
         return scored
 
-
-def check_outputs(outputs: int, model: Model) -> None:
-    classes = model.classes
-    if max(outputs, 2) == classes:
-        return
-    if outputs < classes:
+    def _check_outputs(self, outputs: int) -> None:
+        if max(outputs, 2) == len(self._classes):
+            return
         remedy = "Remove the folders or labels that it was not trained on"
-    else:
-        remedy = (
-            "Add the missing classes' images, or list every class in `classes` and the missing "
-            "ones in `untested`"
+        if outputs > len(self._classes):
+            remedy = (
+                "Add the missing classes' images, or list every class in `classes` and the "
+                "missing ones in `untested`"
+            )
+        raise CrackQAError(
+            f"The data has {len(self._classes)} classes, but the model {self.model.path} gives "
+            f"{counted(outputs, 'output')} for each image. The classes are: "
+            f"{listing(self._classes.names, 20)}. {remedy}. If those are not its class "
+            "scores, name them with `output` under [graph]."
         )
-    raise CrackQAError(
-        f"The data has {classes} classes, but the model {model.path} gives {outputs} "
-        f"output{'s' * (outputs != 1)} for each image. {remedy}. If those are not its "
-        "class scores, "
-        "name them with `output` under [graph]."
-    )
