@@ -45,10 +45,10 @@ class Curator:
 
     def gallery(self, budget: int) -> Gallery:
         """Each part may take a share of the budget; the mistakes get all that is left."""
-        record, gallery, share = self._record, Gallery(), budget // 5
+        record, gallery, share = self._record, Gallery(), budget // 6
 
         sets = pictures.in_turn(map(self._sets_of, record.findings))
-        found = pictures.within(share, self._finding_cards, sets)
+        found = pictures.within(2 * share, self._finding_cards, sets)
         for (kind, _), cards in found.items():
             gallery.findings.setdefault(kind, []).append(cards)
 

@@ -117,6 +117,17 @@ def test_users_text_stays_text(visit):
     assert page.evaluate("[...document.fonts].map(font => font.status)") == ["loaded"]
 
 
+def test_no_cjk_text_is_left_to_a_font_that_lacks_it(visit):
+    page = visit()
+    tools = page.context.new_cdp_session(page)
+    tools.send("DOM.enable"), tools.send("CSS.enable")
+    root = tools.send("DOM.getDocument")["root"]["nodeId"]
+    for selector in ("#gates tbody tr:nth-child(4) th", "#field-tests thead th:nth-child(7)"):
+        node = tools.send("DOM.querySelector", {"nodeId": root, "selector": selector})
+        fonts = tools.send("CSS.getPlatformFontsForNode", node)["fonts"]
+        assert [font["glyphCount"] for font in fonts if font["isCustomFont"]] == [4]
+
+
 def test_every_section_has_its_pictures_with_alt_text(visit):
     page = visit()
     for section in ("mistakes", "baseline", "field-tests", "findings"):
