@@ -83,9 +83,10 @@ class Judge:
         error = work.error or self._error
         if error is None and cause is not None:
             error = f"A fixture failed before the gate could start. Mend it:\n{cause}"
-        known = vars(work).get("scope") if required else vars(work).get("settings")
         record = (
-            begin_record(known, verdict="incomplete") if evaluation is None else evaluation.record
+            begin_record(work.known, verdict="incomplete")
+            if evaluation is None
+            else evaluation.record
         )
         config = self._lookout.request.options.get("config")
         record = replace(record, command=self._command(), config=config and os.path.abspath(config))

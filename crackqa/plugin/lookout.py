@@ -73,6 +73,8 @@ class Lookout:
         self.made: list[pytest.Item] = []
         """Every test made from the collected files, also those that are never selected."""
         self.collection_errors: list[pytest.CollectReport] = []
+        self._origins: dict[str, object] = {}
+        """For each fixture set up: its definition and parameter, and those of all that it takes."""
 
     @cached_property
     def request(self) -> Request:
@@ -168,10 +170,17 @@ class Lookout:
             pytest.skip("crackqa could not judge this run")
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: Any) -> None:
+        if self.wanted:
+            taken = [self._origins.get(name) for name in fixturedef.argnames]
+            place = (fixturedef.baseid, fixturedef.func.__module__)
+            self._origins[fixturedef.argname] = (place, request.param_index, taken)
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
         if self.wanted and is_gate(item):
-            given = getattr(item, "funcargs", {})
-            self.work.or_fail(lambda: self.work.check_fixtures(given, _parameters(item)))
+            given, origin = getattr(item, "funcargs", {}), self._origins.get("crackqa_model")
+            self.work.or_fail(lambda: self.work.check_fixtures(given, _parameters(item), origin))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -193,7 +202,7 @@ class Lookout:
     def pytest_configure_node(self, node: Any) -> None:
         # Only a name: a worker makes the folder, and only in a gate run.
         self.shared = self.shared or Path(tempfile.gettempdir(), f"crackqa-{os.urandom(16).hex()}")
-        if "work" in vars(self):
+        if self.wanted:  # so `work` is already made
             self.work.shared = self.shared
         node.workerinput["crackqa"] = {"shared": str(self.shared), "terminal": self.terminal}
 

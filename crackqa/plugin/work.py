@@ -30,12 +30,15 @@ class Work:
         self.request, self.shared, self.terminal = request, shared, terminal
         self.error: str | None = None
         self.error_told = False
+        self.known: Scope | Settings | None = None
+        """As much as has loaded without fault."""
         self._source: object = None
         self._results: dict[str, Any] = {}
 
     @cached_property
     def settings(self) -> Settings:
-        return self.request.settings()
+        self.known = self.request.settings()
+        return self.known
 
     def check_inputs_are_safe(self) -> None:
         options, cwd = self.request.options, self.request.cwd
@@ -61,7 +64,9 @@ class Work:
 
     @cached_property
     def required(self) -> list[Planned]:
-        return required_gates(self.scope)
+        gates = required_gates(self.scope)
+        self.known = self.scope
+        return gates
 
     def gates_of(self, test: str) -> list[tuple[str, str]]:
         """Ids and labels. If the settings or the data are at fault, one test remains to say so."""
@@ -89,7 +94,9 @@ class Work:
             raise CrackQAError(result)
         return result
 
-    def check_fixtures(self, given: Mapping[str, object], parametrized: Collection[str]) -> bool:
+    def check_fixtures(
+        self, given: Mapping[str, object], parametrized: Collection[str], model_origin: object
+    ) -> bool:
         """Overridden fixtures must not let one model pass for another."""
         if given.get("crackqa_data", self.data) is not self.data:
             raise CrackQAError(
@@ -105,7 +112,9 @@ class Work:
                     f"The model is given twice: as {self.settings.model}, and by a `crackqa_model` "
                     "fixture of your own. Remove one."
                 )
-            self._source = source if self._once("model", lambda: model.path) == model.path else ()
+            # Workers cannot compare callables, and two different ones may share a name.
+            identity = (model.path, model_origin if model.function is not None else None)
+            self._source = source if self._once("model", lambda: identity) == identity else ()
         if source is not self._source or "crackqa_model" in parametrized:
             raise CrackQAError(f"The gates get different `crackqa_model` fixtures. {_ONE_MODEL}")
         return True

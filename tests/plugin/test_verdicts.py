@@ -1,5 +1,6 @@
 """Every route to each verdict, through a real pytest, with and without xdist."""
 
+import os
 import shutil
 from xml.etree import ElementTree
 
@@ -168,6 +169,33 @@ def test_a_model_fixture_cannot_stand_for_another(
     result = gate(tests=tests, model=checkpoint if named else None)
     assert result.outcome == ("error", 4)
     assert words in result.verdict["error"]
+
+
+SHIFTED_MODEL = """
+import kit, pytest
+def shifted(by):
+    return lambda batch: kit.np.roll(kit.nearest_colour(batch), by, axis=1)
+"""
+FIXTURE = "@pytest.fixture(scope='session')\ndef {}:\n    return {}\n"
+
+
+@pytest.mark.parametrize("overridden", ["crackqa_model", "shift"])
+def test_callables_of_one_name_on_different_workers_are_different_models(
+    pytester, good, overridden, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", os.path.dirname(kit.__file__))
+    pytester.makeconftest(SHIFTED_MODEL + FIXTURE.format("crackqa_model(shift)", "shifted(shift)"))
+    value = "shifted({})" if overridden == "crackqa_model" else "{}"
+    own = "from conftest import shifted\n" + FIXTURE.format(f"{overridden}()", value)
+    # The second file waits, so that it is the good model that gets scored.
+    late = "@pytest.fixture(scope='session', autouse=True)\ndef late():\n    time.sleep(3)\n"
+    pytester.makepyfile(
+        test_good=SUITE + own.format(0), test_bad=f"import time\n{SUITE}{own.format(1)}{late}"
+    )
+    result = pytester.runpytest_subprocess(f"--crackqa-data={good}", "-n2", "--dist=loadfile")
+    verdict = kit.read_verdict(pytester.path / "reports")
+    assert (verdict["verdict"], result.ret) == ("error", 4)
+    assert "different `crackqa_model` fixtures" in verdict["error"]
 
 
 def test_a_lost_worker_or_a_killed_run_leaves_no_pass(pytester, checkpoint, good):
