@@ -12,7 +12,8 @@ from crackqa.checks import assumed_resize, baseline, robustness, wiring
 from crackqa.checks.base import Exam, Finding, Gate, Scope
 from crackqa.checks.measures import Metrics, ModelRecord, describe_model, measure
 from crackqa.checks.plan import CHECKS, eased, not_checked, required_gates, scope_of
-from crackqa.data.dataset import Dataset, list_dataset, require_set
+from crackqa.data.dataset import Dataset, list_dataset
+from crackqa.data.training_set import list_training_set
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
 from crackqa.models.model import Model
@@ -106,13 +107,20 @@ def workshop_for(settings: Settings, terminal: str | None) -> Iterator[Workshop]
 
 def examine(settings: Settings, data: Dataset, model: Model, terminal: str | None) -> Evaluation:
     scope = scope_of(settings, data)
-    _refuse_early(scope, model)
+    # Whatever can be found wrong is, before the long work starts.
+    required_gates(scope)
+    if model.is_predictions == scope.has_model:
+        raise CrackQAError(
+            "Name a predictions.csv with --crackqa-model or `model`, not in a fixture."
+        )
+    rival = baseline.open_baseline(scope)
+    training = None if settings.train is None else list_training_set(settings.train)
     changes = [gate.change for gate in robustness.plan(scope)]
     with workshop_for(settings, terminal) as workshop:
         answers = collect_answers(model, settings.preprocess, data, workshop, changes)
         predictions = answers.predictions
         data_sha256 = _pinned(data.sha256(predictions.hashes, settings), settings)
-        exam = Exam(scope, answers, workshop)
+        exam = Exam(scope, answers, workshop, rival, training)
         outcomes = [check.run(exam) for check in CHECKS]
         gates = [gate for outcome in outcomes for gate in outcome.gates]
         findings = [finding for outcome in outcomes for finding in outcome.findings]
@@ -158,18 +166,6 @@ def begin_record(known: Scope | Settings | None, **fields: Any) -> Record:
         early |= {"untested": tuple(names[index] for index in known.classes.untested)}
         early |= {"eased": eased(known), "not_checked": not_checked(known)}
     return Record(format=FORMAT, **provenance(), **early | fields)
-
-
-def _refuse_early(scope: Scope, model: Model) -> None:
-    """Whatever can be found wrong before the long work starts."""
-    required_gates(scope)
-    if model.is_predictions == scope.has_model:
-        raise CrackQAError(
-            "Name a predictions.csv with --crackqa-model or `model`, not in a fixture."
-        )
-    baseline.open_baseline(scope)
-    if scope.settings.train is not None:
-        require_set(scope.settings.train, "training")
 
 
 def _pinned(sha256: str, settings: Settings) -> str:

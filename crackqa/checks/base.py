@@ -10,7 +10,9 @@ from msgspec import Struct
 from crackqa.checks.linking import Links
 from crackqa.data.classes import Classes
 from crackqa.data.dataset import Dataset
+from crackqa.data.training_set import TrainingSet
 from crackqa.metrics.definitions import Array
+from crackqa.models.model import Model
 from crackqa.scoring.answers import Answers
 from crackqa.scoring.predictions import Predictions
 from crackqa.scoring.scorer import Workshop
@@ -86,6 +88,8 @@ class Exam:
     scope: Scope
     answers: Answers
     workshop: Workshop
+    baseline: Model | None
+    training: TrainingSet | None
 
     @property
     def settings(self) -> Settings:

@@ -50,10 +50,10 @@ def plan(scope: Scope) -> list[Planned]:
 
 
 def run(exam: Exam) -> Outcome:
-    planned = plan(exam.scope)
-    if not planned:
+    if exam.baseline is None:
         return Outcome()
-    old, new, data = _baseline_answers(exam), exam.predictions, exam.data
+    planned = plan(exam.scope)
+    old, new, data = _baseline_answers(exam, exam.baseline), exam.predictions, exam.data
     was_right = old.predictions.correct
     parts = [np.ones(len(data), bool), *(data.labels == index for index in data.classes.tested)]
     pairs = [Paired.of(was_right[part], new.correct[part], exam.unit[part]) for part in parts]
@@ -87,11 +87,9 @@ def open_baseline(scope: Scope) -> Model | None:
         raise CrackQAError(f"The baseline: {error}") from None
 
 
-def _baseline_answers(exam: Exam) -> Answers:
+def _baseline_answers(exam: Exam, model: Model) -> Answers:
     """A baseline that is badly fed would be easy to beat, so that is an error, not a pass."""
-    model, settings = open_baseline(exam.scope), exam.settings
-    assert model is not None
-    preprocess = settings.baseline.preprocess or settings.preprocess
+    preprocess = exam.settings.baseline.preprocess or exam.settings.preprocess
     try:
         old = collect_answers(model, preprocess, exam.data, exam.workshop)
     except CrackQAError as error:

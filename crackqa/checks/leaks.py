@@ -4,7 +4,6 @@ from crackqa.checks import twins
 from crackqa.checks.base import Exam, Finding, Gate, Outcome, Planned, Scope, Twin
 from crackqa.checks.twins import Match
 from crackqa.data.decode import decode, read_bytes
-from crackqa.data.training_set import list_training_set
 from crackqa.scoring.progress import progress
 from crackqa.scoring.stream import ahead, gather, refuse_unreadable
 from crackqa.text import counted, listing
@@ -18,9 +17,8 @@ def plan(scope: Scope) -> list[Planned]:
 
 
 def run(exam: Exam) -> Outcome:
-    if exam.settings.train is None:
+    if (training := exam.training) is None:
         return Outcome()
-    training = list_training_set(exam.settings.train)
     pairs = [
         Twin(
             exam.data.paths[m.validation],

@@ -47,7 +47,7 @@ def test_a_training_set_that_cannot_be_searched_is_an_error(good, tmp_path):
         evaluate(kit.nearest_colour, good, train=tmp_path)
     (tmp_path / "part2.zip").write_bytes(b"PK")
     with pytest.raises(CrackQAError, match=r"part2\.zip, whose pictures cannot be searched"):
-        evaluate(kit.nearest_colour, good, train=tmp_path)
+        evaluate(lambda batch: pytest.fail("scored before refusing"), good, train=tmp_path)
     (tmp_path / "part2.zip").unlink()
     (tmp_path / "cut.jpg").touch()
     with pytest.raises(CrackQAError, match=r"cut\.jpg is empty"):
