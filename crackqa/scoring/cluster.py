@@ -20,9 +20,8 @@ from crackqa.scoring.versions import library_versions, scoring_code_sha256
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 30
 _SHARDS_AHEAD = 1000
-_ONE_SHARD_AT_A_TIME = (
-    threading.Lock()
-)  # a shard fills the cores, and a model need not be thread-safe
+# A shard fills the cores, and a model need not be thread-safe.
+_ONE_SHARD_AT_A_TIME = threading.Lock()
 _restored: dict[str, Model] = {}
 
 
@@ -50,13 +49,12 @@ def score_shard(job: Job, files: Sequence[str]) -> Scored:
             )
     with _ONE_SHARD_AT_A_TIME:
         if job.token not in _restored:
-            for token in list(_restored)[
-                :-1
-            ]:  # one more is kept, for a run that shares the cluster
+            # One more is kept, for a run that shares the cluster.
+            for token in list(_restored)[:-1]:
                 del _restored[token]
             _restored[job.token] = job.model
         model = _restored[job.token]
-        reader = Reader(job.views, job.feed.pipeline.exif, Cache(), lambda *_: {}, with_facts=True)
+        reader = Reader(job.views, job.feed.pipeline.exif, Cache())
         parts = stream(
             files, reader, lambda batch: model.predict(job.feed.arrange(batch)), job.batch_size
         )

@@ -1,7 +1,5 @@
-"""Read one batch of files: each is hashed, then decoded once, and only if something is missing."""
+"""Read a few files: each is hashed, then decoded once, and only if something is missing."""
 
-import hashlib
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,14 +8,14 @@ import numpy as np
 
 from crackqa.data import fingerprint
 from crackqa.data.changes import Change
-from crackqa.data.decode import UnreadableImage, decode, read_bytes
+from crackqa.data.decode import UnreadableImage
 from crackqa.data.preprocess import Pipeline
 from crackqa.metrics.definitions import Array
 from crackqa.scoring.cache import Cache
+from crackqa.scoring.image_file import ImageFile
 
-# Below this many source pixels for each one kept, decoding again is as quick as the cache.
-_WORTH_CACHING = 8
-_FILE_BYTES_AT_ONCE = 8_000_000
+Source = str | ImageFile
+"""A path, or a file on which some of the work is already done."""
 
 
 @dataclass(frozen=True)
@@ -51,15 +49,15 @@ class View:
 
 
 @dataclass
-class Batch:
-    """`scores` and `inputs` have an entry for each view, which maps a file's place to an array."""
+class Reading:
+    """One file. Each view, by its number, has known `scores` or else `inputs` for the model."""
 
-    hashes: list[str]
-    facts: Array
-    scores: list[dict[int, Array]]
-    inputs: list[dict[int, Array]]
-    problems: dict[int, str] = field(default_factory=dict)
-    pictures_reused: int = 0
+    sha256: str = ""
+    facts: bytes = b""
+    scores: dict[int, Array] = field(default_factory=dict)
+    inputs: dict[int, Array] = field(default_factory=dict)
+    problem: str | None = None
+    picture_reused: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,59 +65,56 @@ class Reader:
     views: Sequence[View]
     exif: bool
     cache: Cache
-    known_scores: Callable[[View, Sequence[str]], dict[str, bytes]]
-    with_facts: bool
+    known_scores: Callable[[View, Sequence[str]], dict[str, bytes]] = lambda *_: {}
+    with_facts: bool = True
 
-    def read(self, files: Sequence[str]) -> Batch:
-        facts = np.zeros(len(files) * self.with_facts, fingerprint.FACTS)
-        batch = Batch([""] * len(files), facts, [{} for _ in self.views], [{} for _ in self.views])
-        contents, held = {}, 0
-        for place, file in enumerate(files):
+    def read(self, sources: Sequence[Source]) -> list[Reading]:
+        readings, opened = [Reading() for _ in sources], []
+        for reading, source in zip(readings, sources, strict=True):
             try:
-                contents[place] = read_bytes(file)
+                image = ImageFile(source, self.exif) if isinstance(source, str) else source
             except UnreadableImage as problem:
-                batch.problems[place] = str(problem)
-                continue
-            batch.hashes[place] = hashlib.sha256(contents[place]).hexdigest()
-            held += len(contents[place])
-            if held > _FILE_BYTES_AT_ONCE:
-                self._fill(batch, contents)
-                held = 0
-        self._fill(batch, contents)
-        return batch
+                reading.problem = str(problem)
+            else:
+                reading.sha256 = image.sha256
+                opened.append((reading, image))
+        self._fill(opened)
+        return readings
 
-    def _fill(self, batch: Batch, contents: dict[int, bytes]) -> None:
-        """Empties `contents` into the batch, from the cache where it can."""
-        hashes = [batch.hashes[place] for place in contents]
+    def _fill(self, opened: list[tuple[Reading, ImageFile]]) -> None:
+        """From the cache where it can."""
+        hashes = [image.sha256 for _, image in opened]
         scores = [self.known_scores(view, hashes) for view in self.views]
         facts_topic = ("facts", self.exif)
         facts = self.cache.results.get(facts_topic, hashes) if self.with_facts else {}
         pictures = self._known_pictures(hashes, scores)
         new_pictures: dict[object, dict[str, bytes]] = defaultdict(dict)
         glances = {}
-        for place, digest in zip(list(contents), hashes, strict=True):
-            image = _Image(contents.pop(place), digest, self.exif, pictures)
+        for reading, image in opened:
             try:
-                if digest in facts:
-                    batch.facts[place] = np.frombuffer(facts[digest], fingerprint.FACTS)[0]
-                elif self.with_facts:
-                    glances[place] = fingerprint.glance(image.pixels())
+                if self.with_facts and image.sha256 not in facts:
+                    glances[image.sha256] = image.glance()
                 for number, view in enumerate(self.views):
-                    if (known := scores[number].get(digest)) is not None:
-                        batch.scores[number][place] = np.frombuffer(known, np.float32)
+                    if (known := scores[number].get(image.sha256)) is not None:
+                        reading.scores[number] = np.frombuffer(known, np.float32)
                     else:
-                        batch.inputs[number][place] = image.numbers(view)
+                        cached = pictures.get(view.picture_key, {}).get(image.sha256)
+                        reading.picture_reused |= cached is not None
+                        reading.inputs[number] = _numbers(image, view, cached)
             except UnreadableImage as problem:
-                batch.problems[place] = str(problem)
-            batch.pictures_reused += image.reused
+                reading.problem = str(problem)
+            image.put_down()
             for key, picture in image.worth_caching.items():
-                new_pictures[key][digest] = picture.tobytes()
+                new_pictures[key][image.sha256] = picture.tobytes()
         for key, entries in new_pictures.items():
             self.cache.pixels.put(key, entries)
         if glances:
-            batch.facts[list(glances)] = fingerprint.facts(list(glances.values()))
-            new_facts = {batch.hashes[place]: batch.facts[place].tobytes() for place in glances}
+            records = fingerprint.facts(list(glances.values()))
+            new_facts = {key: row.tobytes() for key, row in zip(glances, records, strict=True)}
             self.cache.results.put(facts_topic, new_facts)
+            facts |= new_facts
+        for reading, _ in opened:
+            reading.facts = facts.get(reading.sha256, b"")
 
     def _known_pictures(
         self, hashes: list[str], scores: list[dict[str, bytes]]
@@ -131,47 +126,9 @@ class Reader:
         return {key: self.cache.pixels.get(key, list(some)) for key, some in wanted.items() if some}
 
 
-class _Buffer(threading.local):
-    """A thread decodes one image at a time, and fresh memory for each would cost a tenth more."""
-
-    def __init__(self) -> None:
-        self.pixels = np.empty(40_000_000, np.uint8)  # only the pages that get used are real
-
-
-_BUFFER = _Buffer()
-
-
-class _Image:
-    """One file's pixels and resized pictures, each made once."""
-
-    def __init__(
-        self, content: bytes, sha256: str, exif: bool, cached: dict[object, dict[str, bytes]]
-    ) -> None:
-        self._content, self._sha256, self._exif, self._cached = content, sha256, exif, cached
-        self._pixels: Array | None = None
-        self._pictures: dict[object, Array] = {}
-        self.worth_caching: dict[object, Array] = {}
-        self.reused = False
-
-    def pixels(self) -> Array:
-        if self._pixels is None:
-            self._pixels = decode(self._content, exif=self._exif, into=_BUFFER.pixels)
-        return self._pixels
-
-    def numbers(self, view: View) -> Array:
-        return view.pipeline.numbers(view.changed(self._picture(view), self._sha256))
-
-    def _picture(self, view: View) -> Array:
-        key, size = view.picture_key, view.pipeline.size
-        if key in self._pictures:
-            return self._pictures[key]
-        cached = self._cached.get(key, {}).get(self._sha256)
-        if cached is not None and size is not None:
-            picture = np.frombuffer(cached, np.float32).reshape(*size, -1)
-            self.reused = True
-        else:
-            picture = view.resized(self.pixels())
-            if self.pixels().size >= _WORTH_CACHING * picture.size:
-                self.worth_caching[key] = picture
-        self._pictures[key] = picture
-        return picture
+def _numbers(image: ImageFile, view: View, cached: bytes | None) -> Array:
+    if cached is not None and view.pipeline.size is not None:
+        picture = np.frombuffer(cached, np.float32).reshape(*view.pipeline.size, -1)
+    else:
+        picture = image.picture(view.picture_key, view.resized)
+    return view.pipeline.numbers(view.changed(picture, image.sha256))

@@ -38,7 +38,7 @@ class Workshop:
 
     def survey(self, files: Sequence[str], exif: bool) -> Iterator[Scored]:
         """Hashes and facts alone, in batches."""
-        return stream(files, Reader([], exif, self.cache, lambda *_: {}, True), None, _BATCH)
+        return stream(files, Reader([], exif, self.cache), None, _BATCH)
 
 
 class Scorer:

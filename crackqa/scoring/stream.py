@@ -4,7 +4,9 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -13,12 +15,14 @@ from threadpoolctl import ThreadpoolController
 from crackqa.data.fingerprint import FACTS
 from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
-from crackqa.scoring.reader import Batch, Reader
+from crackqa.scoring.reader import Reader, Reading, Source
 from crackqa.text import counted, itemised
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Predict = Callable[[Array], Array]
+
+_FILE_BYTES_AT_ONCE = 2_000_000
 
 
 @dataclass
@@ -50,7 +54,7 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Re
             waiting: deque[Future[Result]] = deque()
             for item in items:
                 waiting.append(pool.submit(work, item))
-                if len(waiting) > threads:
+                if len(waiting) > 2 * threads:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
@@ -58,31 +62,52 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Re
             pool.shutdown(cancel_futures=True)
 
 
+def pieces(sources: Iterable[Source], most: int) -> Iterator[list[Source]]:
+    """What one thread reads at a time. Large files go a few at a time, so all end together."""
+    piece: list[Source] = []
+    size = 0
+    for source in sources:
+        piece.append(source)
+        if isinstance(source, str):
+            with suppress(OSError):  # reading it will say why
+                size += os.path.getsize(source)
+        if len(piece) == most or size > _FILE_BYTES_AT_ONCE:
+            yield piece
+            piece, size = [], 0
+    if piece:
+        yield piece
+
+
 def stream(
-    files: Sequence[str], reader: Reader, predict: Predict | None, batch_size: int
+    sources: Iterable[Source], reader: Reader, predict: Predict | None, batch_size: int
 ) -> Iterator[Scored]:
-    batches = (files[start : start + batch_size] for start in range(0, len(files), batch_size))
-    failed = False
-    for batch in ahead(reader.read, batches):
-        # After one unreadable image there can be no verdict, but the rest must still be named.
-        failed = failed or bool(batch.problems)
-        scores = [] if failed or predict is None else _finish(batch, predict)
-        fresh = [
-            np.array([p in inputs for p in range(len(batch.hashes))]) for inputs in batch.inputs
-        ]
-        yield Scored(
-            batch.hashes, batch.facts, scores, fresh, batch.problems, batch.pictures_reused
-        )
+    views, failed = range(len(reader.views)), False
+    with closing(ahead(reader.read, pieces(sources, -(-batch_size // 2)))) as read:
+        readings = chain.from_iterable(read)
+        while batch := list(islice(readings, batch_size)):
+            problems = {place: one.problem for place, one in enumerate(batch) if one.problem}
+            # After one unreadable image there can be no verdict, but the rest must still be named.
+            failed = failed or bool(problems)
+            yield Scored(
+                hashes=[one.sha256 for one in batch],
+                facts=np.frombuffer(b"".join(one.facts for one in batch), FACTS),
+                scores=[_scores(batch, view, predict) for view in views if predict and not failed],
+                fresh=[np.array([view in one.inputs for one in batch]) for view in views],
+                problems=problems,
+                pictures_reused=sum(one.picture_reused for one in batch),
+            )
 
 
-def _finish(batch: Batch, predict: Predict) -> list[Array]:
-    for scores, inputs in zip(batch.scores, batch.inputs, strict=True):
-        by_shape = defaultdict(list)
-        for place, numbers in inputs.items():
-            by_shape[numbers.shape].append(place)
-        for places in by_shape.values():
-            scores.update(zip(places, predict(np.stack([inputs[p] for p in places])), strict=True))
-    return [np.stack([scores[place] for place in sorted(scores)]) for scores in batch.scores]
+def _scores(batch: list[Reading], view: int, predict: Predict) -> Array:
+    by_shape = defaultdict(list)
+    for reading in batch:
+        if view in reading.inputs:
+            by_shape[reading.inputs[view].shape].append(reading)
+    for alike in by_shape.values():
+        rows = predict(np.stack([reading.inputs[view] for reading in alike]))
+        for reading, row in zip(alike, rows, strict=True):
+            reading.scores[view] = row
+    return np.stack([reading.scores[view] for reading in batch])
 
 
 def gather(parts: Iterable[Scored], files: Sequence[str], advance: Callable[[int], None]) -> Scored:
@@ -91,7 +116,7 @@ def gather(parts: Iterable[Scored], files: Sequence[str], advance: Callable[[int
     for part in parts:
         start = len(whole.hashes)
         if len(part.facts):
-            if not start:
+            if not len(whole.facts):
                 whole.facts = np.zeros(len(files), FACTS)
             whole.facts[start : start + len(part.facts)] = part.facts
         whole.hashes += part.hashes

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from crackqa import evaluate
-from crackqa.scoring import progress, reader, stream
+from crackqa.scoring import image_file, progress, stream
 
 import kit
 
@@ -28,16 +28,16 @@ def test_memory_grows_only_by_the_results(tmp_path):
 def test_decoding_stays_only_a_little_ahead():
     started = []
     for done in stream.ahead(lambda item: started.append(item) or item, range(100)):
-        assert len(started) <= done + stream.cores() + 2
+        assert len(started) <= done + 2 * stream.cores() + 1
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("crackqa")]
 
 
 def test_an_image_is_decoded_once_for_all_field_tests(good, monkeypatch):
-    decoded, decode = [], reader.decode
+    decoded, decode = [], image_file.decode
     monkeypatch.setattr(
-        reader, "decode", lambda content, **how: decoded.append(1) or decode(content, **how)
+        image_file, "decode", lambda content, **how: decoded.append(1) or decode(content, **how)
     )
-    monkeypatch.setattr(reader, "_FILE_BYTES_AT_ONCE", 10_000)
+    monkeypatch.setattr(stream, "_FILE_BYTES_AT_ONCE", 10_000)
     result = evaluate(
         kit.nearest_colour, good, robustness={"mirror": 0, "noise": 0, "jpeg": 0}, cache=False
     )
