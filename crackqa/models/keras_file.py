@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from crackqa.errors import CrackQAError
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime, open_shape
+from crackqa.models.base import ModelFiles, ModelInfo, Runtime, Shape, open_shape
 from crackqa.models.probe import scores_runtime
 from crackqa.settings import Graph
 from crackqa.text import listing
@@ -23,8 +23,7 @@ _AUGMENTING = ("InputLayer", "Random", "Resizing", "CenterCrop")
 
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
-    zipped = not h5py.is_hdf5(files.path)
-    version, config = (_read_zip if zipped else _read_h5)(files.path)
+    version, config = _read(files.path)
     if not trusted and (code := sorted(set(_python_code(config)))):
         raise CrackQAError(
             f"It carries Python code ({listing(code)}), which loading would run. If you trust "
@@ -36,7 +35,7 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
         import tf_keras as keras
     with tempfile.TemporaryDirectory() as folder:
         # Keras goes by the file's name.
-        path, suffix = files.path, ".keras" if zipped else ".h5"
+        path, suffix = files.path, ".h5" if h5py.is_hdf5(files.path) else ".keras"
         if not path.endswith(suffix):
             path = shutil.copyfile(path, os.path.join(folder, f"model{suffix}"))
         model = keras.models.load_model(path, compile=False, safe_mode=not trusted)
@@ -72,6 +71,18 @@ def keras_runtime(model: Any, settings: Graph, classes: int) -> Runtime:
 
     shapes = {name: open_shape(t.shape) for name, t in zip(names, model.outputs, strict=True)}
     return scores_runtime(settings.output, dict(shapes), classes, build)
+
+
+def stated_shapes(path: str) -> list[Shape]:
+    """The input shapes that the file's config names."""
+    layers = [layer["config"] for layer in _read(path)[1]["config"].get("layers", [])]
+    keys = ("batch_shape", "batch_input_shape")
+    return [open_shape(layer[key]) for layer in layers for key in keys if layer.get(key)]
+
+
+def _read(path: str) -> tuple[str, Any]:
+    """The version of Keras, and the model's config."""
+    return _read_h5(path) if h5py.is_hdf5(path) else _read_zip(path)
 
 
 def _read_zip(path: str) -> tuple[str, Any]:

@@ -5,13 +5,13 @@ import importlib.util
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType, SimpleNamespace
 
-_MODULES = {
+MODULES = {
     "config": "tensorflow.core.protobuf.config_pb2",
     "graph": "tensorflow.core.framework.graph_pb2",
     "meta_graph": "tensorflow.core.protobuf.meta_graph_pb2",
@@ -54,27 +54,35 @@ def starting_runtime() -> Iterator[None]:
             gc.enable()
 
 
+def has_started() -> bool:
+    return "tensorflow" in sys.modules or core.cache_info().currsize > 0
+
+
 @cache
 def core() -> SimpleNamespace:
     """The modules above, without `tensorflow/__init__.py`, which takes three times as long."""
-    with nullcontext() if "tensorflow" in sys.modules else _bare_package():
-        return SimpleNamespace(**{name: import_module(path) for name, path in _MODULES.items()})
+    is_whole = "tensorflow" in sys.modules
+    with bare_package():
+        if not is_whole:  # the package's own first steps; modules read the switch as they load
+            import_module("tensorflow.python.pywrap_tensorflow")
+            import_module("tensorflow.python.tf2").enable()
+        return SimpleNamespace(**{name: import_module(path) for name, path in MODULES.items()})
 
 
 @contextmanager
-def _bare_package() -> Iterator[None]:
+def bare_package() -> Iterator[None]:
     """An empty package stands in for TensorFlow, and what loads under it is then put aside.
 
     Any later import of TensorFlow, or of a part of it, therefore runs in full as usual.
     """
+    if "tensorflow" in sys.modules:
+        yield
+        return
     spec = importlib.util.find_spec("tensorflow")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("TensorFlow is not installed: pip install tensorflow")
     sys.modules["tensorflow"] = importlib.util.module_from_spec(spec)
     try:
-        # The package's own first steps; modules read the switch as they load.
-        import_module("tensorflow.python.pywrap_tensorflow")
-        import_module("tensorflow.python.tf2").enable()
         yield
     finally:
         del sys.modules["tensorflow"]

@@ -67,9 +67,8 @@ def collect_answers(
             read.facts,
         )
     scorer = Scorer(model, preprocess, data.classes, workshop)
-    views = [scorer.plain, *(View(scorer.feed.pipeline, change) for change in changes)]
-    scored = scorer.score_all(files, views)
-    for view, raw in zip(views, scored.scores, strict=True):
+    scored = scorer.score_all(files, changes)
+    for view, raw in zip(scorer.views(changes), scored.scores, strict=True):
         _refuse_nan(raw, view, model, data)
     kind = kind_of(scored.scores[0], model.graph.scores, scorer.info.scores)
     scores, *changed = (class_scores(raw, kind) for raw in scored.scores)

@@ -27,12 +27,14 @@ CREATE TABLE IF NOT EXISTS entry (key BLOB PRIMARY KEY, used INTEGER, checksum B
 class Store:
     """One bounded file. An entry is found by its topic (what was computed) and a hash."""
 
-    def __init__(self, file: Path | None, limit: int = 0, salt: str = "") -> None:
+    def __init__(
+        self, file: Path | None, limit: int = 0, salt: str = "", writable: bool = True
+    ) -> None:
         self._file, self._limit, self._salt = file, limit, salt
         self._started = time.time_ns()
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
-        self._writable = True
+        self._writable = writable
 
     @property
     def enabled(self) -> bool:
@@ -148,9 +150,9 @@ class Scratch:
 class Cache:
     """Pixels are kept apart, so that they never crowd out the much smaller results."""
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings | None = None, *, writable: bool = True) -> None:
         self.results = Store(None)
-        self.pixels: Store | Scratch = Scratch(_SCRATCH_BYTES if settings else 0)
+        self.pixels: Store | Scratch = Scratch(_SCRATCH_BYTES if settings and writable else 0)
         if settings is not None and settings.cache:
             import platformdirs
 
@@ -158,8 +160,8 @@ class Cache:
             switches = [os.environ.get(name, value) for name, value in ENVIRONMENT.items()][1:]
             salt = repr((library_versions(), scoring_code_sha256(), platform.machine(), switches))
             quarter = settings.cache_mb * 10**6 // 4
-            self.results = Store(folder / "results.sqlite", quarter, salt)
-            self.pixels = Store(folder / "pixels.sqlite", 3 * quarter, salt)
+            self.results = Store(folder / "results.sqlite", quarter, salt, writable)
+            self.pixels = Store(folder / "pixels.sqlite", 3 * quarter, salt, writable)
 
     def close(self) -> None:
         self.results.close()

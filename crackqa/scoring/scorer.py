@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from crackqa.data.changes import Change
 from crackqa.data.classes import Classes
 from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
@@ -16,6 +17,7 @@ from crackqa.models.model import Model
 from crackqa.scoring.cache import Cache, Store
 from crackqa.scoring.cluster import Job, on_cluster
 from crackqa.scoring.feed import Feed, settle
+from crackqa.scoring.head_start import HeadStart
 from crackqa.scoring.progress import progress
 from crackqa.scoring.reader import Reader, View
 from crackqa.scoring.stream import Scored, gather, refuse_unreadable, stream
@@ -56,11 +58,16 @@ class Scorer:
     @cached_property
     def info(self) -> ModelInfo:
         """From the cache if it can be, so that a run with nothing new restores no model."""
-        topic, key = ("info", self._topic), self.model.sha256 or ""
-        if known := self._store.get(topic, [key]):
-            return msgspec.json.decode(known[key], type=ModelInfo)
-        self._store.put(topic, {key: msgspec.json.encode(self.model.info)})
+        if self._known_info is not None:
+            return msgspec.json.decode(self._known_info, type=ModelInfo)
+        encoded = msgspec.json.encode(self.model.info)
+        self._store.put(("info", self._topic), {self.model.sha256 or "": encoded})
         return self.model.info
+
+    @cached_property
+    def _known_info(self) -> bytes | None:
+        key = self.model.sha256 or ""
+        return self._store.get(("info", self._topic), [key]).get(key)
 
     @cached_property
     def feed(self) -> Feed:
@@ -83,14 +90,24 @@ class Scorer:
         size = self.workshop.settings.batch_size or min(_BATCH, fitting)
         return size if fixed is None else max(1, size // fixed) * fixed
 
-    def score_all(self, files: Sequence[str], views: Sequence[View]) -> Scored:
+    def views(self, changes: Sequence[Change]) -> list[View]:
+        """The plain one, then one for each change."""
+        return [View(self.feed.pipeline, change) for change in (None, *changes)]
+
+    def score_all(self, files: Sequence[str], changes: Sequence[Change]) -> Scored:
         """The main pass: with each picture's facts, and on the cluster if there is one."""
-        address = self.workshop.settings.cluster
-        if address is not None:
-            parts = on_cluster(address, Job(self.model, self.feed, views, self.batch_size), files)
-        else:
-            parts = stream(files, self._reader(views, True), self._predict, self.batch_size)
-        return self._gather(parts, files, views, "scoring")
+        settings = self.workshop.settings
+        with HeadStart(files) as head_start:
+            if self._known_info is None and settings.cluster is None:
+                head_start.begin(self.model.files, self.preprocess, cache=settings.cache)
+            views = self.views(changes)
+            if settings.cluster is not None:
+                job = Job(self.model, self.feed, views, self.batch_size)
+                parts = on_cluster(settings.cluster, job, files)
+            else:
+                reader = self._reader(views, True)
+                parts = stream(head_start.sources(), reader, self._predict, self.batch_size)
+            return self._gather(parts, files, views, "scoring")
 
     def score_sample(
         self, files: Sequence[str], views: Sequence[View], batch_size: int = 0

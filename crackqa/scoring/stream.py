@@ -62,9 +62,9 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Re
             pool.shutdown(cancel_futures=True)
 
 
-def pieces(sources: Iterable[Source], most: int) -> Iterator[list[Source]]:
+def pieces(sources: Iterable[Item], most: int) -> Iterator[list[Item]]:
     """What one thread reads at a time. Large files go a few at a time, so all end together."""
-    piece: list[Source] = []
+    piece: list[Item] = []
     size = 0
     for source in sources:
         piece.append(source)

@@ -1,0 +1,107 @@
+"""A second process decodes and resizes the first images while this one starts TensorFlow.
+
+A thread could not: importing holds the interpreter's lock. The process must guess the model's
+input size, and each picture is filed under the steps that made it, so a wrong guess, like a
+process that fails, costs only time.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from typing import IO
+
+from crackqa.models.base import ModelFiles, ModelInfo
+from crackqa.models.peek import SLOW_TO_START, likely_shape
+from crackqa.models.tensorflow_core import has_started
+from crackqa.scoring.cache import Cache
+from crackqa.scoring.feed import settle
+from crackqa.scoring.image_file import ImageFile
+from crackqa.scoring.reader import Reader, Source, View
+from crackqa.scoring.stream import ahead, cores, pieces
+from crackqa.settings import Preprocess, Settings
+
+_MOST_FILES = 5_000
+_MOST_BYTES = 200_000_000
+_MOST_SECONDS = 20
+_FILES_AT_ONCE = 16
+_FEWEST_FILES = 200
+_FEWEST_BYTES = 2_000_000
+
+
+class HeadStart(ExitStack):
+    """Until `begin` is called, and where it would not help, it does nothing."""
+
+    def __init__(self, files: Sequence[str]) -> None:
+        super().__init__()
+        self._files = files
+        self._running: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+
+    def begin(self, model: ModelFiles, preprocess: Preprocess, *, cache: bool) -> None:
+        is_slow = model.format in SLOW_TO_START and not has_started()
+        if not is_slow or cores() == 1 or preprocess.function is not None:
+            return
+        with suppress(OSError), tempfile.TemporaryFile() as job:
+            files = self._files[:_MOST_FILES]
+            if len(files) < _FEWEST_FILES and sum(map(os.path.getsize, files)) < _FEWEST_BYTES:
+                return
+            pickle.dump((files, model, preprocess, cache), job)
+            job.seek(0)
+            # A file without a name: no other process can write to it, and a kill leaves nothing.
+            made = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=job,
+                stdout=made,
+                stderr=subprocess.DEVNULL,
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            )
+            self.enter_context(process)
+            self.callback(process.kill)
+            self._running = process, made
+
+    def sources(self) -> Iterator[Source]:
+        """Stop the process. Then every file in order, with whatever work is done on it."""
+        done = 0
+        if self._running is not None:
+            process, made = self._running
+            import_module("scipy.special")  # the checks will; just now, it idles no core
+            process.kill()
+            process.wait()
+            made.seek(0)
+            with suppress(EOFError, pickle.UnpicklingError):  # the last may be cut short
+                while True:
+                    images = pickle.load(made)
+                    done += len(images)
+                    yield from images
+        yield from self._files[done:]
+
+
+def _work(files: Sequence[str], model: ModelFiles, preprocess: Preprocess, cache: bool) -> None:
+    pipeline = settle(preprocess, ModelInfo(likely_shape(model))).pipeline
+    lookups = Cache(Settings(cache=cache), writable=False)
+    reader = Reader([View(pipeline)], pipeline.exif, lookups)
+
+    def prepare(piece: list[str]) -> bytes:
+        images = [ImageFile(file, pipeline.exif) for file in piece]
+        reader.read(images)
+        return pickle.dumps(images, pickle.HIGHEST_PROTOCOL)
+
+    room, deadline = _MOST_BYTES, time.monotonic() + _MOST_SECONDS
+    for made in ahead(prepare, pieces(files, _FILES_AT_ONCE)):
+        room -= len(made)
+        if room < 0 or time.monotonic() > deadline:
+            break
+        sys.stdout.buffer.write(made)
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    if hasattr(os, "nice"):
+        os.nice(10)  # it is there to use an idle core, not to slow the busy one
+    _work(*pickle.load(sys.stdin.buffer))
