@@ -16,6 +16,7 @@ from crackqa.data.dataset import Dataset, list_dataset
 from crackqa.data.training_set import list_training_set
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
+from crackqa.metrics.definitions import Array
 from crackqa.models.model import Model
 from crackqa.scoring.answers import collect_answers
 from crackqa.scoring.cache import Cache
@@ -37,6 +38,8 @@ class Evaluation:
     predictions: Predictions
     views: dict[str, View] = field(default_factory=dict)
     """How the model was shown the images: under "" as they are, and under each field test."""
+    given: dict[str, Array] = field(default_factory=dict)
+    """The resized pictures of some mistakes, by their hashes, to spare the report making them."""
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -131,6 +134,7 @@ def examine(settings: Settings, data: Dataset, model: Model, terminal: str | Non
                 findings = wiring.diagnose(answers) + findings
         finally:
             answers.save()
+        given = answers.pictures_at_hand(predictions.mistakes)
     missing = list(settings.require)  # only pytest can run these
     record = begin_record(
         scope,
@@ -149,7 +153,7 @@ def examine(settings: Settings, data: Dataset, model: Model, terminal: str | Non
         return Evaluation(record, predictions)
     pipeline = answers.scorer.feed.pipeline
     views = {"": View(pipeline), **{change.name: View(pipeline, change) for change in changes}}
-    return Evaluation(record, predictions, views)
+    return Evaluation(record, predictions, views, given)
 
 
 def begin_record(known: Scope | Settings | None, **fields: Any) -> Record:

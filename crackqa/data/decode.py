@@ -1,6 +1,7 @@
 """A file's bytes become upright 8-bit RGB pixels, the same whatever the container."""
 
 import io
+import math
 import os
 from contextlib import suppress
 
@@ -72,15 +73,21 @@ def read_bytes(file: str) -> bytes:
     return content
 
 
-def decode(content: bytes, *, exif: bool = True, into: Array | None = None) -> Array:
-    """(height, width, 3) uint8. It may lie in the flat buffer `into`, if that is large enough."""
+def decode(
+    content: bytes, *, exif: bool = True, into: Array | None = None, preview: int = MAX_PIXELS
+) -> Array:
+    """(height, width, 3) uint8. It may lie in the flat buffer `into`, if that is large enough.
+
+    A picture that is only to be shown, `preview` pixels long, may come already shrunk.
+    """
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         # Pillow turns a TIFF upright as it loads it, and forgets that it did.
         done = _turn(image) if image.format == "TIFF" else None
-        pixels = _quick_jpeg(content, image, into) if image.format in ("JPEG", "MPO") else None
+        is_jpeg = image.format in ("JPEG", "MPO")
+        pixels = _quick_jpeg(content, image, into, preview) if is_jpeg else None
         pixels = _rgb(image) if pixels is None else pixels
         turn = _turn(image) if exif else _UNDO.get(done, done)
         return pixels if turn is None else np.asarray(Image.fromarray(pixels).transpose(turn))
@@ -102,12 +109,18 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
     return None
 
 
-def _quick_jpeg(content: bytes, header: Image.Image, into: Array | None) -> Array | None:
+def _quick_jpeg(
+    content: bytes, header: Image.Image, into: Array | None, preview: int
+) -> Array | None:
     """Pillow's pixels in half the time. None for CMYK, or an oddity that Pillow should judge."""
     mode = "CMYK" if header.mode == "CMYK" else "RGB"
     fits = into is not None and header.width * header.height * len(mode) <= into.size
+    shrink = math.gcd(math.ceil(max(header.size) / preview), 8)  # what the decoder does quickly
+    width, height = (math.ceil(side / shrink) if shrink > 1 else 0 for side in header.size)
     try:
-        pixels: Array = simplejpeg.decode_jpeg(content, mode, buffer=into if fits else None)
+        pixels: Array = simplejpeg.decode_jpeg(
+            content, mode, min_width=width, min_height=height, buffer=into if fits else None
+        )
     except ValueError as error:
         # Pillow would fill the missing part with grey.
         if "premature end" in str(error).lower():

@@ -39,6 +39,7 @@ class Curator:
     def __init__(self, evaluation: Evaluation) -> None:
         self._record, self._predictions = evaluation.record, evaluation.predictions
         self._views, self._data = evaluation.views, evaluation.predictions.data
+        self._given = evaluation.given
         self._exif = self._record.settings["preprocess"]["exif"]
         self._index = {path: index for index, path in enumerate(self._data.paths)}
         self._mistakes: dict[int, list[Card]] = {}
@@ -85,14 +86,17 @@ class Curator:
 
     def _mistake_cards(self, index: int) -> list[Card]:
         if index not in self._mistakes:
-            pixels = pictures.load(self._data.file(index), self._exif)
-            view, sha256 = self._views.get(""), self._predictions.hashes[index]
-            given = pictures.as_given(pixels, view, sha256) if view else None
-            card = Card(
-                self._data.paths[index], self._scores(index), pictures.embed(pixels, LARGE), given
-            )
+            card = Card(self._data.paths[index], self._scores(index), *self._own_and_given(index))
             self._mistakes[index] = [card]
         return self._mistakes[index]
+
+    def _own_and_given(self, index: int) -> tuple[str, str | None]:
+        file, sha256 = self._data.file(index), self._predictions.hashes[index]
+        if (given := self._given.get(sha256)) is not None:
+            return pictures.preview(file, self._exif, LARGE), pictures.embed(given, SMALL)
+        pixels, view = pictures.load(file, self._exif), self._views.get("")
+        made = pictures.as_given(pixels, view, sha256) if view else None
+        return pictures.embed(pixels, LARGE), made
 
     def _scores(self, index: int) -> str:
         names, probabilities = self._data.classes.names, self._predictions.probabilities
@@ -141,9 +145,7 @@ class Curator:
 
         def card(root: str, path: str, caption: str) -> Card:
             return Card(
-                path,
-                caption,
-                pictures.embed(pictures.load(os.path.join(root, path), self._exif), SMALL),
+                path, caption, pictures.preview(os.path.join(root, path), self._exif, SMALL)
             )
 
         if kind == "leak" and self._record.train:

@@ -53,6 +53,10 @@ def load(file: str, exif: bool) -> Array:
     return decode(read_bytes(file), exif=exif)
 
 
+def preview(file: str, exif: bool, longest: int) -> str:
+    return embed(decode(read_bytes(file), exif=exif, preview=longest), longest)
+
+
 def as_given(pixels: Array, view: View, sha256: str) -> str | None:
     """The picture just before scaling, or a user's function's result stretched to 0..255."""
     picture = view.changed(view.resized(pixels), sha256)

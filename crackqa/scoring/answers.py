@@ -1,5 +1,6 @@
 """Everything that one model, or one predictions.csv, says about the validation set."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,8 @@ from crackqa.scoring.scorer import Scorer, Workshop
 from crackqa.scoring.stream import gather, refuse_unreadable
 from crackqa.settings import Preprocess
 from crackqa.text import counted, listing
+
+_PIXELS_KEPT = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,13 @@ class Answers:
             )
             for raw in self.scorer.score_sample(files, views)
         ]
+
+    def pictures_at_hand(self, indices: Array) -> dict[str, Array]:
+        """By hash, the resized pictures of the first of these images, where they are cached."""
+        if self.scorer is None or (size := self.scorer.feed.pipeline.size) is None:
+            return {}
+        hashes = [self.predictions.hashes[i] for i in indices[: _PIXELS_KEPT // math.prod(size)]]
+        return self.scorer.plain.cached_pictures(self.scorer.workshop.cache, hashes)
 
     def save(self) -> None:
         if self.scorer and self.repetition and not self.repetition.unstable:

@@ -42,6 +42,12 @@ class View:
     def resized(self, pixels: Array) -> Array:
         return self.pipeline.picture(np.rot90(pixels) if self.changes_source else pixels)
 
+    def cached_pictures(self, cache: Cache, hashes: Sequence[str]) -> dict[str, Array]:
+        if (size := self.pipeline.size) is None:
+            return {}
+        found = cache.pixels.get(self.picture_key, hashes)
+        return {key: np.frombuffer(found[key], np.float32).reshape(*size, -1) for key in found}
+
     def changed(self, picture: Array, sha256: str) -> Array:
         if self.change is None or self.changes_source:
             return picture
@@ -98,9 +104,12 @@ class Reader:
                     if (known := scores[number].get(image.sha256)) is not None:
                         reading.scores[number] = np.frombuffer(known, np.float32)
                     else:
-                        cached = pictures.get(view.picture_key, {}).get(image.sha256)
-                        reading.picture_reused |= cached is not None
-                        reading.inputs[number] = _numbers(image, view, cached)
+                        picture = pictures[view.picture_key].get(image.sha256)
+                        reading.picture_reused |= picture is not None
+                        if picture is None:
+                            picture = image.picture(view.picture_key, view.resized)
+                        shown = view.changed(picture, image.sha256)
+                        reading.inputs[number] = view.pipeline.numbers(shown)
             except UnreadableImage as problem:
                 reading.problem = str(problem)
             image.put_down()
@@ -118,17 +127,9 @@ class Reader:
 
     def _known_pictures(
         self, hashes: list[str], scores: list[dict[str, bytes]]
-    ) -> dict[object, dict[str, bytes]]:
+    ) -> dict[object, dict[str, Array]]:
         wanted: dict[object, set[str]] = defaultdict(set)
         for view, known in zip(self.views, scores, strict=True):
-            if view.pipeline.size is not None:
-                wanted[view.picture_key].update(digest for digest in hashes if digest not in known)
-        return {key: self.cache.pixels.get(key, list(some)) for key, some in wanted.items() if some}
-
-
-def _numbers(image: ImageFile, view: View, cached: bytes | None) -> Array:
-    if cached is not None and view.pipeline.size is not None:
-        picture = np.frombuffer(cached, np.float32).reshape(*view.pipeline.size, -1)
-    else:
-        picture = image.picture(view.picture_key, view.resized)
-    return view.pipeline.numbers(view.changed(picture, image.sha256))
+            wanted[view.picture_key].update(digest for digest in hashes if digest not in known)
+        views = {view.picture_key: view for view in self.views if wanted[view.picture_key]}
+        return {key: views[key].cached_pictures(self.cache, list(wanted[key])) for key in views}
