@@ -16,8 +16,9 @@ Taps = tuple[Array, Array]
 Kernel = Callable[[int, int], Taps]
 
 # Wider bands multiply more zeros and outgrow the processor's cache; narrower ones take more calls.
-_ROWS_AT_ONCE = _COLUMNS_AT_ONCE = 24
-_VALUES_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 24
+_OUTPUTS_A_BAND = range(4, 33)
+_VALUES_IN_CACHE = 250_000
 
 
 def _two_neighbours(source: int, target: int) -> Taps:
@@ -72,58 +73,84 @@ def area(source: int, target: int) -> Taps:
     return position.clip(0, source - 1), covered.clip(0) / step
 
 
-Band = tuple[slice, slice, Array]
-"""Some inputs, some outputs, and the weights between them."""
+class _EvenBands:
+    """Bands of one shape, evenly spaced, so that one call applies them all."""
+
+    def __init__(self, kernel: Kernel, source: int, target: int, channels: int) -> None:
+        ratio = source / target
+        # The step is a whole number, so every band must be wider by all that the last one drifts.
+        outputs = min(
+            _OUTPUTS_A_BAND, key=lambda n: n * ratio + target * abs(round(n * ratio) / n - ratio)
+        )
+        step = round(outputs * ratio)
+        position, weight = kernel(source, target)
+        band, output = np.divmod(np.arange(target)[:, None], outputs)
+        place = position - band * step
+        before, count = max(0, -int(place.min())), int(band.max()) + 1
+        width = before + int(place.max()) + 1
+        weights = np.zeros((count, width, outputs), np.float32)
+        np.add.at(weights, (band, place + before, output), weight.astype(np.float32))
+        self.weights: Array = np.kron(weights, np.eye(channels, dtype=np.float32))
+        """(band, input, output), over interleaved channels. The last has outputs to spare."""
+        self._step, self._before = step * channels, before * channels
+        self._margins = max(before, (count - 1) * step + width - source) * channels
+
+    def blank(self, height: int, length: int, *, down: bool) -> tuple[Array, Array]:
+        """Rows of zeros to fill, and a view that stacks each band's part of them.
+
+        A band may overhang its row, or the margin around all the rows. Its weights are zero there.
+        """
+        count, width, _ = self.weights.shape
+        apart = length if down else 1
+        values = np.zeros(height * length + self._margins * apart, np.float32)
+        shape = (count, width, length) if down else (count, height, width)
+        strides = (self._step * apart * 4, length * 4, 4)
+        rows = values[self._before * apart :][: height * length].reshape(height, length)
+        return rows, np.ndarray(shape, np.float32, values, 0, strides)
 
 
-def _weights(kernel: Kernel, source: int, target: int) -> tuple[Array, Array, Array]:
-    """The whole (target, source) matrix, and each output's first and last input."""
-    position, weight = kernel(source, target)
-    matrix = np.zeros((target, source), np.float32)
-    np.add.at(matrix, (np.arange(target)[:, None], position), weight.astype(np.float32))
-    return matrix, position.min(axis=1), position.max(axis=1)
+_even_bands = lru_cache(maxsize=64)(_EvenBands)
 
 
 @lru_cache(maxsize=64)
-def _row_bands(kernel: Kernel, source: int, target: int, rows: int) -> list[Band]:
-    """By input rows, so that each is converted to float once."""
-    matrix, first, last = _weights(kernel, source, target)
+def _bands_by_input(kernel: Kernel, source: int, target: int) -> list[tuple[slice, slice, Array]]:
+    """A few input rows, the outputs that they feed, and the weights between them."""
+    position, weight = kernel(source, target)
+    first, last = position.min(axis=1), position.max(axis=1)
+    matrix = np.zeros((target, source), np.float32)
+    np.add.at(matrix, (np.arange(target)[:, None], position), weight.astype(np.float32))
     bands = []
-    for start in range(0, source, rows):
-        if len(fed := np.flatnonzero((last >= start) & (first < start + rows))):
-            inputs, outputs = slice(start, start + rows), slice(fed[0], fed[-1] + 1)
+    for start in range(0, source, _ROWS_AT_ONCE):
+        inputs = slice(start, start + _ROWS_AT_ONCE)
+        if len(fed := np.flatnonzero((last >= inputs.start) & (first < inputs.stop))):
+            outputs = slice(fed[0], fed[-1] + 1)
             bands.append((inputs, outputs, matrix[outputs, inputs].copy()))
     return bands
 
 
-@lru_cache(maxsize=64)
-def _column_bands(kernel: Kernel, source: int, target: int, channels: int) -> list[Band]:
-    """By output columns, with the weights spread over the interleaved channels."""
-    matrix, first, last = _weights(kernel, source, target)
-    bands, step = [], max(4, _COLUMNS_AT_ONCE * target // source)
-    for start in range(0, target, step):
-        stop = min(start + step, target)
-        low, high = first[start:stop].min(), last[start:stop].max() + 1
-        spread = np.zeros(((high - low) * channels, (stop - start) * channels), np.float32)
-        for channel in range(channels):
-            spread[channel::channels, channel::channels] = matrix[start:stop, low:high].T
-        inputs, outputs = (
-            slice(low * channels, high * channels),
-            slice(start * channels, stop * channels),
-        )
-        bands.append((inputs, outputs, spread))
-    return bands
+def _shortened(kernel: Kernel, rows: Array, height: int, across: _EvenBands) -> Array:
+    """Resized to `height` rows, and stacked for the bands `across`."""
+    length = rows.shape[1]
+    if rows.size > _VALUES_IN_CACHE:  # then each row becomes floats only as it is needed
+        short, stacked = across.blank(height, length, down=False)
+        for inputs, outputs, weights in _bands_by_input(kernel, len(rows), height):
+            short[outputs] += weights @ rows[inputs].astype(np.float32, copy=False)
+        return stacked
+    bands = _even_bands(kernel, len(rows), height, 1)
+    floats, parts = bands.blank(len(rows), length, down=True)
+    floats[:] = rows
+    count, _, each = bands.weights.shape
+    short, stacked = across.blank(count * each, length, down=False)
+    np.matmul(bands.weights.mT, parts, out=short.reshape(count, each, length))
+    return stacked[:, :height]
 
 
 def resize(kernel: Kernel, pixels: Array, size: tuple[int, int]) -> Array:
     """(H, W, C) of any type to float32 (height, width, C), on the same scale."""
     (height, width), channels = size, pixels.shape[2]
-    rows = pixels.reshape(len(pixels), -1)
-    short = np.zeros((height, rows.shape[1]), np.float32)
-    at_once = max(_ROWS_AT_ONCE, _VALUES_AT_ONCE // rows.shape[1])
-    for inputs, outputs, weights in _row_bands(kernel, len(rows), height, at_once):
-        short[outputs] += weights @ rows[inputs].astype(np.float32, copy=False)
-    result = np.empty((height, width * channels), np.float32)
-    for inputs, outputs, weights in _column_bands(kernel, pixels.shape[1], width, channels):
-        np.matmul(short[:, inputs], weights, out=result[:, outputs])
-    return result.reshape(height, width, channels)
+    across = _even_bands(kernel, pixels.shape[1], width, channels)
+    parts = _shortened(kernel, pixels.reshape(len(pixels), -1), height, across)
+    count, _, each = across.weights.shape
+    result = np.empty((height, count, each), np.float32)
+    np.matmul(parts, across.weights, out=result.swapaxes(0, 1))
+    return np.ascontiguousarray(result.reshape(height, -1, channels)[:, :width])
