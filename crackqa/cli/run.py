@@ -46,8 +46,8 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
             "--assert=plain",
             "--tb=no",
             "-rN",
-            "-p",
-            "no:cacheprovider",
+            *("-p", "no:cacheprovider"),
+            *("-p", "no:unraisableexception"),  # it would collect garbage twice, through TensorFlow
         ]
         arguments += [word for plugin in _OWN_PLUGINS for word in ("-p", plugin)] + [str(_SUITE)]
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):

@@ -66,6 +66,11 @@ class Model:
         return self.format == PREDICTIONS
 
     @property
+    def thread_safe(self) -> bool:
+        """Not a user's code, which may keep state, nor TFLite, which reuses its buffers."""
+        return self.format in _LOADERS and self.format != "TFLite" and not self.trusted
+
+    @property
     def info(self) -> ModelInfo:
         return self.runtime.info
 

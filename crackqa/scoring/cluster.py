@@ -56,7 +56,11 @@ def score_shard(job: Job, files: Sequence[str]) -> Scored:
         model = _restored[job.token]
         reader = Reader(job.views, job.feed.pipeline.exif, Cache())
         parts = stream(
-            files, reader, lambda batch: model.predict(job.feed.arrange(batch)), job.batch_size
+            files,
+            reader,
+            lambda batch: model.predict(job.feed.arrange(batch)),
+            job.batch_size,
+            thread_safe=model.thread_safe,
         )
         return gather(parts, files, lambda _: None)
 

@@ -1,7 +1,7 @@
 """One model with its preprocessing, ready to score any files under any views."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,13 +19,13 @@ from crackqa.scoring.cluster import Job, on_cluster
 from crackqa.scoring.feed import Feed, settle
 from crackqa.scoring.head_start import HeadStart
 from crackqa.scoring.progress import progress
-from crackqa.scoring.reader import Reader, View
+from crackqa.scoring.reader import Reader, Source, View
 from crackqa.scoring.stream import Scored, gather, refuse_unreadable, stream
 from crackqa.settings import Preprocess, Settings
 from crackqa.text import counted, listing
 
 _BATCH = 64
-_PIXELS_A_BATCH = 800_000
+_PIXELS_A_BATCH = 320_000
 _BATCH_AT_OPEN_SIZE = 4
 
 
@@ -105,16 +105,13 @@ class Scorer:
                 job = Job(self.model, self.feed, views, self.batch_size)
                 parts = on_cluster(settings.cluster, job, files)
             else:
-                reader = self._reader(views, True)
-                parts = stream(head_start.sources(), reader, self._predict, self.batch_size)
+                parts = self._stream(head_start.sources(), views, self.batch_size, with_facts=True)
             return self._gather(parts, files, views, "scoring")
 
     def score_sample(
         self, files: Sequence[str], views: Sequence[View], batch_size: int = 0
     ) -> list[Array]:
-        parts = stream(
-            files, self._reader(views, False), self._predict, batch_size or self.batch_size
-        )
+        parts = self._stream(files, views, batch_size or self.batch_size, with_facts=False)
         return self._gather(parts, files, views, "checking").scores
 
     def save(self) -> None:
@@ -124,11 +121,16 @@ class Scorer:
             self._store.put((self._topic, view), rows)
         self._unsaved.clear()
 
-    def _reader(self, views: Sequence[View], with_facts: bool) -> Reader:
+    def _stream(
+        self, sources: Iterable[Source], views: Sequence[View], batch_size: int, *, with_facts: bool
+    ) -> Iterator[Scored]:
         def known(view: View, hashes: Sequence[str]) -> dict[str, bytes]:
             return self._store.get((self._topic, view), hashes) if view.cacheable else {}
 
-        return Reader(views, self.feed.pipeline.exif, self.workshop.cache, known, with_facts)
+        reader = Reader(views, self.feed.pipeline.exif, self.workshop.cache, known, with_facts)
+        return stream(
+            sources, reader, self._predict, batch_size, thread_safe=self.model.thread_safe
+        )
 
     def _predict(self, batch: Array) -> Array:
         scores = self.model.predict(self.feed.arrange(batch))

@@ -1,4 +1,4 @@
-"""Stream files through a model in constant memory: threads decode ahead, the caller scores."""
+"""Stream files through a model in constant memory: threads decode ahead of the scoring."""
 
 import os
 from collections import defaultdict, deque
@@ -44,9 +44,11 @@ def cores() -> int:
     return min(8, len(usable) if usable else os.cpu_count() or 1)
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+def ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0
+) -> Generator[Result, None, None]:
     """`map` on threads, never more than a few results ahead of the consumer."""
-    threads = cores()
+    threads = threads or cores()
     # The threads already fill the cores; the linear algebra library's own would only fight them.
     with ThreadpoolController().limit(limits=1, user_api="blas"):
         pool = ThreadPoolExecutor(threads, "crackqa")
@@ -79,23 +81,42 @@ def pieces(sources: Iterable[Item], most: int) -> Iterator[list[Item]]:
 
 
 def stream(
-    sources: Iterable[Source], reader: Reader, predict: Predict | None, batch_size: int
+    sources: Iterable[Source],
+    reader: Reader,
+    predict: Predict | None,
+    batch_size: int,
+    *,
+    thread_safe: bool = False,
 ) -> Iterator[Scored]:
-    views, failed = range(len(reader.views)), False
+    """Two batches at once, if `predict` allows: one alone leaves cores idle between its layers."""
+    views = range(len(reader.views))
+
+    def score(job: tuple[list[Reading], bool]) -> Scored:
+        batch, failed = job
+        return Scored(
+            hashes=[one.sha256 for one in batch],
+            facts=np.frombuffer(b"".join(one.facts for one in batch), FACTS),
+            scores=[_scores(batch, view, predict) for view in views if predict and not failed],
+            fresh=[np.array([view in one.inputs for one in batch]) for view in views],
+            problems={place: one.problem for place, one in enumerate(batch) if one.problem},
+            pictures_reused=sum(one.picture_reused for one in batch),
+        )
+
     with closing(ahead(reader.read, pieces(sources, -(-batch_size // 2)))) as read:
-        readings = chain.from_iterable(read)
-        while batch := list(islice(readings, batch_size)):
-            problems = {place: one.problem for place, one in enumerate(batch) if one.problem}
-            # After one unreadable image there can be no verdict, but the rest must still be named.
-            failed = failed or bool(problems)
-            yield Scored(
-                hashes=[one.sha256 for one in batch],
-                facts=np.frombuffer(b"".join(one.facts for one in batch), FACTS),
-                scores=[_scores(batch, view, predict) for view in views if predict and not failed],
-                fresh=[np.array([view in one.inputs for one in batch]) for view in views],
-                problems=problems,
-                pictures_reused=sum(one.picture_reused for one in batch),
-            )
+        jobs = _batches(chain.from_iterable(read), batch_size)
+        for job in jobs:
+            yield (scored := score(job))
+            # The model is restored and first run on this thread, which an interrupt can reach.
+            if thread_safe and cores() > 1 and np.any(scored.fresh):
+                yield from ahead(score, jobs, threads=2)
+
+
+def _batches(readings: Iterator[Reading], size: int) -> Iterator[tuple[list[Reading], bool]]:
+    """Each, and whether an image has failed: that leaves no verdict, but all must be named."""
+    failed = False
+    while batch := list(islice(readings, size)):
+        failed = failed or any(one.problem for one in batch)
+        yield batch, failed
 
 
 def _scores(batch: list[Reading], view: int, predict: Predict) -> Array:
