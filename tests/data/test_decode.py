@@ -107,3 +107,14 @@ def test_unreadable_exif_is_ignored():
 def test_a_harmless_oddity_is_read():
     scan = JPEG.index(b"\xff\xda")
     assert (decode(JPEG[:scan] + b"\0\0" + JPEG[scan:]) == decode(JPEG)).all()
+
+
+@pytest.mark.parametrize(("longest", "factor"), [(2000, 1), (600, 2), (400, 1), (130, 8)])
+def test_a_preview_is_the_upright_picture_shrunk(longest, factor):
+    whole = Image.fromarray(RGB).resize((1001, 603), Image.Resampling.BICUBIC)
+    exif = whole.getexif()
+    exif[274] = 6
+    preview = decode(saved(whole, "JPEG", exif=exif, quality=95), preview=longest)
+    expected = np.asarray(whole.reduce(factor).rotate(-90, expand=True), float)
+    assert preview.shape == expected.shape
+    assert np.abs(preview - expected).mean() < 8

@@ -18,6 +18,7 @@ from crackqa.settings import Preprocess
 import kit
 
 shapes = st.tuples(st.integers(1, 260), st.integers(1, 260))
+large_shapes = st.tuples(st.integers(200, 700), st.integers(420, 700))
 
 
 def noise(shape):
@@ -29,7 +30,7 @@ def fed(pixels, size, **given):
     return pipeline.numbers(pipeline.picture(pixels))
 
 
-@given(shapes, shapes)
+@given(shapes | large_shapes, shapes)
 def test_the_default_is_scikit_image(shape, size):
     assert np.abs(fed(noise(shape), size) - resize(noise(shape), size)).max() < 1e-5
 
@@ -39,7 +40,7 @@ def test_the_default_is_scikit_image_on_large_pictures(shape):
     assert np.abs(fed(noise(shape), (100, 100)) - resize(noise(shape), (100, 100))).max() < 1e-5
 
 
-@given(shapes, shapes)
+@given(shapes | large_shapes, shapes)
 def test_tf_bilinear(shape, size):
     import tensorflow as tf
 

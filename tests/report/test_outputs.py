@@ -1,6 +1,7 @@
 import html
 import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from markdown_it import MarkdownIt
 from matplotlib import font_manager
 from PIL import Image
 
+from crackqa import evaluate
 from crackqa.report import charts, markdown
+from crackqa.report.page import gallery_for
 
 import kit
 
@@ -83,3 +86,12 @@ def test_a_hundred_classes_of_noisy_mistakes_stay_under_5_mb(cli, tmp_path):
     assert page.stat().st_size < 5_000_000
     assert "the rest are left out here" in page.read_text()
     assert (tmp_path / "reports/summary.md").stat().st_size < 60_000
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_a_card_is_the_same_from_a_picture_at_hand(cache, checkpoint, weak):
+    result = evaluate(checkpoint, weak, cache=cache)
+    assert len(result.given) == 3
+    [group] = gallery_for(result).groups
+    assert [card.given is not None for card in group.cards] == [True] * 3
+    assert gallery_for(replace(result, given={})).groups == [group]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from crackqa import evaluate
+from crackqa.models.model import Model
 from crackqa.scoring import image_file, progress, stream
 
 import kit
@@ -42,6 +43,33 @@ def test_an_image_is_decoded_once_for_all_field_tests(good, monkeypatch):
         kit.nearest_colour, good, robustness={"mirror": 0, "noise": 0, "jpeg": 0}, cache=False
     )
     assert len(decoded) == 150 + int(result.gate("repeatable").message.split()[0])
+
+
+def test_two_batches_at_once_give_the_scores_of_one_at_a_time(checkpoint, weak, monkeypatch):
+    threads, predict = set(), Model.predict
+    monkeypatch.setattr(
+        Model, "predict", lambda *given: threads.add(threading.get_ident()) or predict(*given)
+    )
+
+    def scores(cores):
+        monkeypatch.setattr(stream, "cores", lambda: cores)
+        return evaluate(checkpoint, weak, batch_size=3, cache=False).predictions.scores.tolist()
+
+    one_at_a_time = scores(1)
+    assert threads == {threading.get_ident()}
+    assert scores(2) == one_at_a_time
+    assert len(threads) > 1
+
+
+def test_a_callable_stays_on_the_caller_s_thread(good):
+    threads = set()
+
+    def model(batch):
+        threads.add(threading.get_ident())
+        return kit.nearest_colour(batch)
+
+    assert evaluate(model, good, batch_size=3)
+    assert threads == {threading.get_ident()}
 
 
 def test_long_scoring_shows_progress_on_a_terminal(monkeypatch):
