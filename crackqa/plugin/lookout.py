@@ -174,7 +174,8 @@ class Lookout:
         if self.wanted:
             taken = [self._origins.get(name) for name in fixturedef.argnames]
             place = (fixturedef.baseid, fixturedef.func.__module__)
-            self._origins[fixturedef.argname] = (place, request.param_index, taken)
+            parameter = (request.param_index, getattr(request, "param", None))
+            self._origins[fixturedef.argname] = (place, parameter, taken)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:

@@ -113,7 +113,7 @@ class Work:
                     "fixture of your own. Remove one."
                 )
             # Workers cannot compare callables, and two different ones may share a name.
-            identity = (model.path, model_origin if model.function is not None else None)
+            identity = (model.path, repr(model_origin) if model.function is not None else None)
             self._source = source if self._once("model", lambda: identity) == identity else ()
         if source is not self._source or "crackqa_model" in parametrized:
             raise CrackQAError(f"The gates get different `crackqa_model` fixtures. {_ONE_MODEL}")

@@ -179,14 +179,20 @@ def shifted(by):
 FIXTURE = "@pytest.fixture(scope='session')\ndef {}:\n    return {}\n"
 
 
-@pytest.mark.parametrize("overridden", ["crackqa_model", "shift"])
+@pytest.mark.parametrize("overridden", ["crackqa_model", "shift", "parameter"])
 def test_callables_of_one_name_on_different_workers_are_different_models(
     pytester, good, overridden, monkeypatch
 ):
     monkeypatch.setenv("PYTHONPATH", os.path.dirname(kit.__file__))
-    pytester.makeconftest(SHIFTED_MODEL + FIXTURE.format("crackqa_model(shift)", "shifted(shift)"))
+    pytester.makeconftest(
+        SHIFTED_MODEL
+        + FIXTURE.format("shift(request)", "getattr(request, 'param', 0)")
+        + FIXTURE.format("crackqa_model(shift)", "shifted(shift)")
+    )
     value = "shifted({})" if overridden == "crackqa_model" else "{}"
     own = "from conftest import shifted\n" + FIXTURE.format(f"{overridden}()", value)
+    if overridden == "parameter":
+        own = "pytestmark = pytest.mark.parametrize('shift', [{}], indirect=True)\n"
     # The second file waits, so that it is the good model that gets scored.
     late = "@pytest.fixture(scope='session', autouse=True)\ndef late():\n    time.sleep(3)\n"
     pytester.makepyfile(
