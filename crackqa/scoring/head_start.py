@@ -46,18 +46,19 @@ class HeadStart(ExitStack):
         is_slow = model.format in SLOW_TO_START and not has_started()
         if not is_slow or cores() == 1 or preprocess.function is not None:
             return
-        with suppress(OSError), tempfile.TemporaryFile() as job:
+        with suppress(OSError):
             files = self._files[:_MOST_FILES]
             if len(files) < _FEWEST_FILES and sum(map(os.path.getsize, files)) < _FEWEST_BYTES:
                 return
-            pickle.dump((files, model, preprocess, cache), job)
-            job.seek(0)
             # A file without a name: no other process can write to it, and a kill leaves nothing.
-            made = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            # The results follow the job in it; on standard output, any print would spoil them.
+            made = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+            pickle.dump((files, model, preprocess, cache), made)
+            made.seek(0)
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
-                stdin=job,
-                stdout=made,
+                stdin=made,
+                stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             )
@@ -75,6 +76,7 @@ class HeadStart(ExitStack):
             process.wait()
             made.seek(0)
             with suppress(EOFError, pickle.UnpicklingError):  # the last may be cut short
+                pickle.load(made)  # the job
                 while True:
                     images = pickle.load(made)
                     done += len(images)
@@ -82,7 +84,8 @@ class HeadStart(ExitStack):
         yield from self._files[done:]
 
 
-def _work(files: Sequence[str], model: ModelFiles, preprocess: Preprocess, cache: bool) -> None:
+def _work(channel: IO[bytes]) -> None:
+    files, model, preprocess, cache = pickle.load(channel)
     pipeline = settle(preprocess, ModelInfo(likely_shape(model))).pipeline
     lookups = Cache(Settings(cache=cache), writable=False)
     reader = Reader([View(pipeline)], pipeline.exif, lookups)
@@ -97,11 +100,12 @@ def _work(files: Sequence[str], model: ModelFiles, preprocess: Preprocess, cache
         room -= len(made)
         if room < 0 or time.monotonic() > deadline:
             break
-        sys.stdout.buffer.write(made)
-        sys.stdout.flush()
+        channel.write(made)
+        channel.flush()
 
 
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(10)  # it is there to use an idle core, not to slow the busy one
-    _work(*pickle.load(sys.stdin.buffer))
+    with open(sys.stdin.fileno(), "r+b") as given:
+        _work(given)

@@ -76,6 +76,16 @@ def test_its_work_is_used_and_changes_nothing(cache, watch, checkpoint, many):
     assert judged(result) == alone(checkpoint, many, **settings)
 
 
+def test_what_python_prints_as_it_starts_does_no_harm(
+    watch, checkpoint, many, tmp_path, monkeypatch
+):
+    (tmp_path / "sitecustomize.py").write_text("print('proxy settings loaded')")
+    monkeypatch.syspath_prepend(tmp_path)
+    result = evaluate(checkpoint, many)
+    assert not watch.decoded
+    assert judged(result) == alone(checkpoint, many)
+
+
 def test_a_wrong_guess_costs_only_time(watch, misleading, many):
     assert likely_shape(locate(str(misleading))) == (None, 5, 5, 3)
     result = evaluate(misleading, many)
