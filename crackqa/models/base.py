@@ -44,6 +44,8 @@ class Runtime:
     info: ModelInfo
     run: Callable[[Array], object]
     """Takes a batch in the shape and dtype of `info`."""
+    is_thread_safe: Callable[[], bool] = lambda: False
+    """Whether two batches may run at once. Asked only after one has run."""
 
 
 def open_shape(dimensions: Iterable[object]) -> Shape:

@@ -9,11 +9,13 @@ from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
 from crackqa.models import graph_search
 from crackqa.models.base import ModelInfo, Runtime
+from crackqa.models.graph_state import stateful_nodes
 from crackqa.models.tensorflow_core import core
 from crackqa.settings import Graph
 from crackqa.text import listing
 
 _SHAPED_BY_RECORD = ("PartitionedCall", "QueueDequeue", "IteratorGetNext")
+_STATEFUL = "crackqa_stateful_nodes"
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
@@ -40,6 +42,7 @@ def start_session(graph_def: Any) -> Any:
     graph = tf.ops.Graph()
     with graph.as_default():
         tf.importer.import_graph_def(graph_def, name="")
+    graph.get_collection_ref(_STATEFUL).extend(stateful_nodes(graph_def))
     config = tf.config.ConfigProto(allow_soft_placement=True, inter_op_parallelism_threads=-1)
     config.gpu_options.allow_growth = True
     return tf.session.Session(graph=graph, config=config)
@@ -65,7 +68,8 @@ def session_runtime(
     else:
         source = graph_search.named_tensor(graph, image, "input")
     feeds = graph_search.find_feeds(source, output, settings.feeds)
-    if any(op.type in _PYTHON_OPS for op in graph_search.upstream([output], [source.name])):
+    used = {op.name: op.type for op in graph_search.upstream([output], [source.name])}
+    if not _PYTHON_OPS.isdisjoint(used.values()):
         raise CrackQAError(
             "The graph calls back into Python (tf.py_func), and that code is not in the file. "
             "Set `input` under [graph] to a tensor after it, or export the model without it."
@@ -85,7 +89,7 @@ def session_runtime(
         output=output.name,
         feeds=feeds,
     )
-    return Runtime(info, run)
+    return Runtime(info, run, lambda: used.keys().isdisjoint(graph.get_collection(_STATEFUL)))
 
 
 def _refuse_unknown_ops(graph_def: Any, defined: set[str]) -> None:

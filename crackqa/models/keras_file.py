@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import h5py
@@ -13,6 +14,7 @@ import numpy as np
 
 from crackqa.errors import CrackQAError
 from crackqa.models.base import ModelFiles, ModelInfo, Runtime, Shape, open_shape
+from crackqa.models.graph_state import stateful_nodes
 from crackqa.models.probe import scores_runtime
 from crackqa.settings import Graph
 from crackqa.text import listing
@@ -65,9 +67,13 @@ def keras_runtime(model: Any, settings: Graph, classes: int) -> Runtime:
         autograph=False,
     )
 
+    @cache
+    def is_stateless() -> bool:
+        return not stateful_nodes(outputs.get_concrete_function().graph.as_graph_def())
+
     def build(name: str) -> Runtime:
         info = ModelInfo(shape, dtype, output=name, scale=_settled_scale(model))
-        return Runtime(info, lambda batch: outputs(batch)[names.index(name)].numpy())
+        return Runtime(info, lambda batch: outputs(batch)[names.index(name)].numpy(), is_stateless)
 
     shapes = {name: open_shape(t.shape) for name, t in zip(names, model.outputs, strict=True)}
     return scores_runtime(settings.output, dict(shapes), classes, build)

@@ -65,10 +65,9 @@ class Model:
     def is_predictions(self) -> bool:
         return self.format == PREDICTIONS
 
-    @property
-    def thread_safe(self) -> bool:
-        """Not a user's code, which may keep state, nor TFLite, which reuses its buffers."""
-        return self.format in _LOADERS and self.format != "TFLite" and not self.trusted
+    def is_thread_safe(self) -> bool:
+        """A user's code is never taken to be."""
+        return self.function is None and not self.trusted and self.runtime.is_thread_safe()
 
     @property
     def info(self) -> ModelInfo:
@@ -103,7 +102,9 @@ class Model:
             )
         runtime = _batched(runtime)
         if self.classes == 2 and is_unbounded(runtime):
-            return Runtime(replace(runtime.info, scores="logits"), runtime.run)
+            return Runtime(
+                replace(runtime.info, scores="logits"), runtime.run, runtime.is_thread_safe
+            )
         return runtime
 
     def predict(self, batch: Array) -> Array:
@@ -144,4 +145,8 @@ def _batched(runtime: Runtime) -> Runtime:
     shape = runtime.info.shape
     if shape is None or len(shape) != 3 or shape[2] != 3:
         return runtime
-    return Runtime(replace(runtime.info, shape=(1, *shape)), lambda batch: runtime.run(batch[0]))
+    return Runtime(
+        replace(runtime.info, shape=(1, *shape)),
+        lambda batch: runtime.run(batch[0]),
+        runtime.is_thread_safe,
+    )

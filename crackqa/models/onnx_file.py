@@ -55,6 +55,10 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
     def build(output: str) -> Runtime:
         fed = {name: settings.feeds[name] for name in feeds}
         info = ModelInfo(shape, _dtype(source.type), source.name, output, fed)
-        return Runtime(info, lambda batch: session.run([output], {source.name: batch, **feeds})[0])
+        return Runtime(
+            info,
+            lambda batch: session.run([output], {source.name: batch, **feeds})[0],
+            is_thread_safe=lambda: True,
+        )
 
     return scores_runtime(settings.output, shapes, classes, build)

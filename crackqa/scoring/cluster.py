@@ -60,7 +60,7 @@ def score_shard(job: Job, files: Sequence[str]) -> Scored:
             reader,
             lambda batch: model.predict(job.feed.arrange(batch)),
             job.batch_size,
-            thread_safe=model.thread_safe,
+            model.is_thread_safe,
         )
         return gather(parts, files, lambda _: None)
 

@@ -128,9 +128,7 @@ class Scorer:
             return self._store.get((self._topic, view), hashes) if view.cacheable else {}
 
         reader = Reader(views, self.feed.pipeline.exif, self.workshop.cache, known, with_facts)
-        return stream(
-            sources, reader, self._predict, batch_size, thread_safe=self.model.thread_safe
-        )
+        return stream(sources, reader, self._predict, batch_size, self.model.is_thread_safe)
 
     def _predict(self, batch: Array) -> Array:
         scores = self.model.predict(self.feed.arrange(batch))

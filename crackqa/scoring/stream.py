@@ -44,24 +44,27 @@ def cores() -> int:
     return min(8, len(usable) if usable else os.cpu_count() or 1)
 
 
-def ahead(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0
-) -> Generator[Result, None, None]:
+def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """`map` on threads, never more than a few results ahead of the consumer."""
-    threads = threads or cores()
     # The threads already fill the cores; the linear algebra library's own would only fight them.
     with ThreadpoolController().limit(limits=1, user_api="blas"):
-        pool = ThreadPoolExecutor(threads, "crackqa")
-        try:
-            waiting: deque[Future[Result]] = deque()
-            for item in items:
-                waiting.append(pool.submit(work, item))
-                if len(waiting) > 2 * threads:
-                    yield waiting.popleft().result()
-            while waiting:
+        yield from _on_threads(work, items, cores())
+
+
+def _on_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(threads, "crackqa")
+    try:
+        waiting: deque[Future[Result]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > 2 * threads:
                 yield waiting.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def pieces(sources: Iterable[Item], most: int) -> Iterator[list[Item]]:
@@ -85,8 +88,7 @@ def stream(
     reader: Reader,
     predict: Predict | None,
     batch_size: int,
-    *,
-    thread_safe: bool = False,
+    is_thread_safe: Callable[[], bool] = lambda: False,
 ) -> Iterator[Scored]:
     """Two batches at once, if `predict` allows: one alone leaves cores idle between its layers."""
     views = range(len(reader.views))
@@ -107,8 +109,8 @@ def stream(
         for job in jobs:
             yield (scored := score(job))
             # The model is restored and first run on this thread, which an interrupt can reach.
-            if thread_safe and cores() > 1 and np.any(scored.fresh):
-                yield from ahead(score, jobs, threads=2)
+            if np.any(scored.fresh) and cores() > 1 and is_thread_safe():
+                yield from _on_threads(score, jobs, 2)
 
 
 def _batches(readings: Iterator[Reading], size: int) -> Iterator[tuple[list[Reading], bool]]:
