@@ -48,18 +48,18 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Re
     """`map` on threads, never more than a few results ahead of the consumer."""
     # The threads already fill the cores; the linear algebra library's own would only fight them.
     with ThreadpoolController().limit(limits=1, user_api="blas"):
-        yield from _on_threads(work, items, cores())
+        yield from _on_threads(work, items, cores(), lead=2 * cores())
 
 
 def _on_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, lead: int
 ) -> Iterator[Result]:
     pool = ThreadPoolExecutor(threads, "crackqa")
     try:
         waiting: deque[Future[Result]] = deque()
         for item in items:
             waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > lead:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
@@ -110,7 +110,7 @@ def stream(
             yield (scored := score(job))
             # The model is restored and first run on this thread, which an interrupt can reach.
             if np.any(scored.fresh) and cores() > 1 and is_thread_safe():
-                yield from _on_threads(score, jobs, 2)
+                yield from _on_threads(score, jobs, threads=2, lead=2)
 
 
 def _batches(readings: Iterator[Reading], size: int) -> Iterator[tuple[list[Reading], bool]]:
