@@ -134,7 +134,8 @@ def _shortened(kernel: Kernel, rows: Array, height: int, across: _EvenBands) -> 
     if rows.size > _VALUES_IN_CACHE:  # then each row becomes floats only as it is needed
         short, stacked = across.blank(height, length, down=False)
         for inputs, outputs, weights in _bands_by_input(kernel, len(rows), height):
-            short[outputs] += weights @ rows[inputs].astype(np.float32, copy=False)
+            # Vector by matrix reads the rows in place; matrix by matrix would copy them first.
+            short[outputs, None] += weights[:, None] @ rows[inputs].astype(np.float32, copy=False)
         return stacked
     bands = _even_bands(kernel, len(rows), height, 1)
     floats, parts = bands.blank(len(rows), length, down=True)
