@@ -9,8 +9,8 @@ from drawing import save_charts
 from sklearn import metrics
 
 saved_model, data, out = sys.argv[1:]
-restored = tf.saved_model.load(saved_model)
 dataset = keras.utils.image_dataset_from_directory(data, shuffle=False, image_size=(100, 100))
+restored = tf.saved_model.load(saved_model)
 signature, kept = restored.signatures["serving_default"], []
 for pictures, labels in dataset.prefetch(tf.data.AUTOTUNE):
     [logits] = signature(pictures / 255).values()
