@@ -36,8 +36,8 @@ def main() -> None:
     work, scripts = given.work, given.yardsticks.resolve()
     saved_model = exports(work, given.checkpoint) / "saved"
     print(
-        "| Workload | plain | tf.data | crackqa | Against tf.data | Peak memory "
-        "|\n|---|---|---|---|---|---|"
+        "| Workload | plain | tf.data | crackqa | Against tf.data | Against its quickest run "
+        "| Peak memory |\n|---|---|---|---|---|---|---|"
     )
     for row, (name, cached) in ROWS.items():
         if given.only not in row:
@@ -71,9 +71,10 @@ def main() -> None:
             )
             plain = f"{once.seconds:.1f} s"
         seconds, memory = median(run.seconds for run in ours), max(run.megabytes for run in ours)
-        ratio = median(theirs) / seconds
+        # The script's runs fall into a quick and a slow group, so its median alone can flatter us.
+        ratios = " | ".join(f"{pick(theirs) / seconds:.2f}x" for pick in (median, min))
         print(
-            f"| {row} | {plain} | {median(theirs):.1f} s | {seconds:.1f} s | {ratio:.2f}x | "
+            f"| {row} | {plain} | {median(theirs):.1f} s | {seconds:.1f} s | {ratios} | "
             f"{memory:.0f} MB |",
             flush=True,
         )
