@@ -1,5 +1,6 @@
 """Run everything in order: list, score, check, decide."""
 
+import hashlib
 import os
 import warnings
 from collections.abc import Iterator
@@ -117,12 +118,12 @@ def examine(settings: Settings, data: Dataset, model: Model, terminal: str | Non
             "Name a predictions.csv with --crackqa-model or `model`, not in a fixture."
         )
     rival = baseline.open_baseline(scope)
-    training = None if settings.train is None else list_training_set(settings.train)
+    training = list_training_set(settings.training_sets) if settings.train else None
     changes = [gate.change for gate in robustness.plan(scope)]
     with workshop_for(settings, terminal) as workshop:
         answers = collect_answers(model, settings.preprocess, data, workshop, changes)
         predictions = answers.predictions
-        data_sha256 = _pinned(data.sha256(predictions.hashes, settings), settings)
+        data_sha256 = _pinned(data.sha256(predictions.hashes, settings.gated_columns), settings)
         exam = Exam(scope, answers, workshop, rival, training)
         outcomes = [check.run(exam) for check in CHECKS]
         gates = [gate for outcome in outcomes for gate in outcome.gates]
@@ -162,7 +163,12 @@ def begin_record(known: Scope | Settings | None, **fields: Any) -> Record:
     early: dict[str, Any] = {}
     if settings is not None:
         written = as_builtins(settings)
-        early |= {"demo": settings.demo, "settings": written}
+        early |= {"demo": settings.demo, "config": written.pop("config"), "settings": written}
+        early["sources"] = {
+            file: hashlib.sha256(content).hexdigest()
+            for function in settings.functions
+            for file, content in function.sources.items()
+        }
         early |= {"model": ModelRecord(written["model"]), "data": DataRecord(settings.data)}
     if isinstance(known, Scope):
         names = known.classes.names

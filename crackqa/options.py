@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from crackqa.errors import CrackQAError
+from crackqa.text import listing
+
 if TYPE_CHECKING:
     from crackqa.settings import Settings
 
@@ -13,6 +16,8 @@ class Option(NamedTuple):
     value: str | None
     """What its value is called; None for a switch."""
     help: str
+    collects: bool = False
+    """Whether every value is kept when it is given more than once."""
 
     @property
     def key(self) -> str:
@@ -20,6 +25,8 @@ class Option(NamedTuple):
 
     def arguments(self) -> dict[str, Any]:
         kind = {"metavar": self.value} if self.value else {"action": "store_true"}
+        if self.collects:
+            kind["action"] = "append"
         return {**kind, "default": None, "help": self.help}
 
 
@@ -28,8 +35,8 @@ OPTIONS = (
     Option("data", "DATA", "the validation set: class folders, or a CSV manifest"),
     Option("config", "FILE", "settings (default: the nearest crackqa.toml or [tool.crackqa])"),
     Option("reports", "DIR", "where to write the outputs (default: reports/)"),
-    Option("baseline", "MODEL", "the model in service, or its predictions.csv"),
-    Option("train", "DATA", "the training images, to look for leaks"),
+    Option("baseline", "MODEL", "the model in service, or its predictions.csv", collects=True),
+    Option("train", "DATA", "training images, to look for leaks; may be repeated", collects=True),
     Option("no-cache", None, "neither read nor write the cache"),
     Option("partial", None, "let an incomplete run exit 0, for debugging"),
     Option("cluster", "ADDRESS", "score on this Dask scheduler"),
@@ -47,6 +54,10 @@ class Request:
     def reports(self) -> Path:
         return self.cwd / Path(self.options.get("reports") or "reports").expanduser()
 
+    def values(self, key: str) -> list[Any]:
+        given = self.options.get(key, [])
+        return given if isinstance(given, list) else [given]
+
     def config(self) -> Path | None:
         from crackqa.settings import find_config
 
@@ -58,5 +69,12 @@ class Request:
 
         keys = ("model", "data", "baseline", "train", "cluster")
         overrides = {key: self.options.get(key) for key in keys}
+        if baselines := list(dict.fromkeys(overrides["baseline"] or ())):
+            if len(baselines) > 1:
+                raise CrackQAError(
+                    f"A run has one baseline, but was given {listing(baselines)}. Run the gate "
+                    "once against each."
+                )
+            overrides["baseline"] = baselines[0]
         overrides["cache"] = False if self.options.get("no_cache") else None
         return load_settings(self.config(), overrides, self.cwd)

@@ -32,7 +32,7 @@ def run(exam: Exam) -> Outcome:
     ]
     details = {
         "train": {
-            "path": exam.settings.train,
+            "path": ", ".join(exam.settings.training_sets),
             "root": training.root,
             "images": len(training.paths),
             "ignored": training.ignored,

@@ -33,6 +33,10 @@ class ModelRecord(Struct, frozen=True):
     scores: str | None = None
     preprocess: dict[str, Any] = {}
     assumed: tuple[str, ...] = ()
+    file: str | None = None
+    """What was loaded: of a folder, the checkpoint or the file in it."""
+    others: tuple[str, ...] = ()
+    """The other models that the folder held."""
 
 
 def measure(predictions: Predictions, settings: Settings) -> Metrics:
@@ -70,4 +74,6 @@ def describe_model(answers: Answers) -> ModelRecord:
         scores=predictions.kind,
         preprocess=scorer.feed.pipeline.described(),
         assumed=(*scorer.feed.assumed, *["scores"] * is_guess),
+        file=model.files.path,
+        others=model.others,
     )

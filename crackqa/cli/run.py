@@ -26,9 +26,9 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
     arguments = [
         *("-c", str(_SUITE / "pytest.ini"), f"--confcutdir={_SUITE}", "-q"),
         *(
-            f"--crackqa-{option.name}" + (f"={options[option.key]}" if option.value else "")
+            f"--crackqa-{option.name}" + (f"={value}" if option.value else "")
             for option in OPTIONS
-            if option.key in options
+            for value in Request(options, request.cwd).values(option.key)
         ),
     ]
     if pytest_args:  # they may name any installed plugin, and tests of the user's own

@@ -42,11 +42,10 @@ class Dataset:
     def file(self, index: int) -> str:
         return os.path.join(self.root, self.paths[index])
 
-    def sha256(self, image_hashes: Sequence[str], settings: Settings) -> str:
+    def sha256(self, image_hashes: Sequence[str], columns: Sequence[str]) -> str:
         """Of the images, their labels and the columns that gates rest on, whatever the order."""
-        gating = sorted({*filter(None, [settings.group]), *settings.thresholds.per_slice})
         rows = zip(
-            image_hashes, self.labels.tolist(), *(self.columns[c] for c in gating), strict=True
+            image_hashes, self.labels.tolist(), *(self.columns[c] for c in columns), strict=True
         )
         lines = sorted(f"{json.dumps(row)}\n" for row in rows)
         return hashlib.sha256("".join(lines).encode()).hexdigest()

@@ -3,7 +3,9 @@
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from crackqa.data.dataset import require_set
 from crackqa.data.folders import list_folder
@@ -12,10 +14,15 @@ from crackqa.data.table import read_table
 from crackqa.errors import CrackQAError
 from crackqa.text import listing
 
-_CONTAINER = re.compile(
-    r"(^|/)[^./][^/]*\.(zip|tar|tgz|tar\.\w+|7z|rar|npz|tfrecords?(-\d+-of-\d+)?|mp4|avi|mov)$",
-    re.I,
+# Labels, notes, scripts and what tools leave behind. Any other file may hold pictures.
+_HARMLESS = re.compile(
+    r".*\.(txt|md|rst|csv|tsv|jsonl?|xml|ya?ml|toml|ini|cfg|names|log|py|pyc|sh|bat|dvc|md5|sha\d+)"
+    r"|(labels|train|val|valid|test)\.cache|readme|licen[cs]e|notice|copying|thumbs\.db"
+    r"|\._.*|\.(ds_store|directory|keep|git\w*|dvcignore)"
+    r"|(\.(git|hg|svn|dvc|idea|vscode|ipynb_checkpoints)|__macosx|__pycache__|@eadir)/",
+    re.I | re.S,
 )
+_PIXEL_ROW = re.compile(rb"(?<![\d.])(?:\d{1,3}(?:\.\d+)?[,;\t ]){700}")
 
 
 @dataclass(frozen=True)
@@ -33,18 +40,42 @@ class TrainingSet:
         return hashlib.sha256(ascii(entries).encode()).hexdigest()
 
 
-def list_training_set(source: str) -> TrainingSet:
+def list_training_set(sources: Sequence[str]) -> TrainingSet:
+    """All the folders and manifests as one set, whose root lies above them all."""
+    sets = [_list_one(source) for source in sources]
+    root = os.path.commonpath([one.root for one in sets])
+    paths: dict[str, None] = {}
+    ignored = []
+    for one in sets:
+        prefix = "" if one.root == root else Path(one.root).relative_to(root).as_posix() + "/"
+        paths |= {path if os.path.isabs(path) else prefix + path: None for path in one.paths}
+        ignored += [prefix + path for path in one.ignored]
+    return TrainingSet(root, list(paths), ignored)
+
+
+def _list_one(source: str) -> TrainingSet:
     require_set(source, "training")
     if os.path.isdir(source):
         listed = list_folder(source)
         found = TrainingSet(source, listed.images, [path for path, _ in listed.ignored])
     else:
         found = TrainingSet(os.path.dirname(source), manifest_paths(read_table(source)), [])
-    if packed := list(filter(_CONTAINER.search, found.ignored)):
+    if unsearched := [path for path in found.ignored if not _is_harmless(source, path)]:
         raise CrackQAError(
-            f"The training set {source} holds {listing(packed)}, whose pictures cannot be searched "
-            "for leaks. Unpack them to image files, and move the originals out."
+            f"The training set {source} holds {listing(unsearched)}, whose pictures cannot be "
+            "searched for leaks. Save any pictures in there as image files, and move the "
+            "originals out."
         )
     if not found.paths:
         raise CrackQAError(f"The training set {source} holds no images. Check the path.")
     return found
+
+
+def _is_harmless(root: str, path: str) -> bool:
+    file = Path(root, path)
+    if path.endswith("/") and Path(root).resolve().is_relative_to(file.resolve()):
+        return True  # a link back to the set itself
+    if file.suffix.lower() in (".csv", ".tsv") and file.is_file():
+        with file.open("rb") as stream:
+            return not _PIXEL_ROW.search(stream.read(100_000))
+    return bool(_HARMLESS.fullmatch(file.name + ("/" if path.endswith("/") else "")))

@@ -76,5 +76,5 @@ def choose(key: str, wanted: str | None, names: Sequence[str], fitting: Sequence
         raise CrackQAError(f"No {key} was found in the model. Name it with `{key}` under [graph].")
     raise CrackQAError(
         f"The model leaves a choice of {key}: {listing(candidates, 20)}. Name the right one in "
-        f"crackqa.toml, for example:\n\n[graph]\n{key} = {toml_value(candidates[0])}"
+        f"the settings, for example:\n\n[graph]\n{key} = {toml_value(candidates[0])}"
     )

@@ -29,7 +29,7 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
     if not trusted and (code := sorted(set(_python_code(config)))):
         raise CrackQAError(
             f"It carries Python code ({listing(code)}), which loading would run. If you trust "
-            "where the file came from, set trust_model_code = true in crackqa.toml."
+            "where the file came from, set trust_model_code = true in the settings."
         )
     if int(version.partition(".")[0]) >= 3:
         import keras

@@ -24,6 +24,11 @@ _BY_SUFFIX = {
 }
 _CHECKPOINT_PART = re.compile(r"(.+)\.(meta|index|data-\d+-of-(\d+))")
 _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
+_WEIGHTS = {
+    *(suffix for suffix, kind in _BY_SUFFIX.items() if kind != PREDICTIONS),
+    *(".pt", ".pth", ".pt2", ".ckpt", ".safetensors", ".bin", ".pkl", ".engine", ".mlmodel"),
+}
+_NO_MODEL = re.compile(r"(^|/)(\.|fingerprint\.pb$|keras_metadata\.pb$)")
 _FORMATS = (
     "crackqa reads a TF1 checkpoint, a frozen .pb, a SavedModel, .keras, .h5, .tflite and .onnx. "
     "For any other framework, export to ONNX or pass a predictions.csv."
@@ -44,16 +49,32 @@ def locate(source: str) -> ModelFiles:
     return files
 
 
+def file_sha256(path: str) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def model_sha256(files: ModelFiles) -> str:
     """A lone file's SHA-256, or one over all the parts. Moving or renaming does not change it."""
-    hashes = {}
-    for role, path in sorted(files.parts.items()):
-        with open(path, "rb") as stream:
-            hashes[role] = hashlib.file_digest(stream, "sha256").hexdigest()
+    hashes = {role: file_sha256(path) for role, path in sorted(files.parts.items())}
     if list(hashes) == [""]:
         return hashes[""]
     lines = "".join(f"{digest} {role}\n" for role, digest in hashes.items())
     return hashlib.sha256(lines.encode(errors="surrogateescape")).hexdigest()
+
+
+def other_models(source: str, files: ModelFiles) -> tuple[str, ...]:
+    """Those that the folder `source` holds beside `files`; a deployment might load one instead."""
+    root, judged = Path(source), {*map(Path, files.parts.values()), Path(files.path)}
+    names = set()
+    for pattern in ("*", "*/*", "*/*/*") if root.is_dir() else ():
+        for file in root.glob(pattern):
+            name = file.relative_to(root).as_posix()
+            part = _CHECKPOINT_PART.fullmatch(name)
+            is_model = part or file.suffix.lower() in _WEIGHTS or file.name in _SAVED_MODEL
+            if is_model and not (file in judged or _NO_MODEL.search(name)):
+                names.add(part[1] if part else name)
+    return tuple(sorted(names))
 
 
 def _head(file: Path) -> bytes:

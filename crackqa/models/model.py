@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from crackqa.errors import CrackQAError, brief, explained
 from crackqa.metrics.definitions import Array
 from crackqa.models.base import ModelFiles, ModelInfo, Runtime
-from crackqa.models.locate import PREDICTIONS, locate, model_sha256
+from crackqa.models.locate import PREDICTIONS, locate, model_sha256, other_models
 from crackqa.models.probe import is_unbounded
 from crackqa.models.tensorflow_core import starting_runtime
 from crackqa.settings import Graph
@@ -36,6 +36,7 @@ class Model:
         self.graph, self.classes, self.trusted = graph, classes, trusted
         self.function: Callable[[Array], Any] | None = None
         self.sha256: str | None = None
+        self.others: tuple[str, ...] = ()
         if source is None:
             raise CrackQAError(
                 "No model was given. Name it with `crackqa run MODEL DATA`, "
@@ -45,6 +46,7 @@ class Model:
             self.path = os.path.abspath(source)
             self.files = locate(self.path)
             self.sha256 = model_sha256(self.files)
+            self.others = other_models(self.path, self.files)
         elif callable(source):
             self.function, self.path = source, name_of(source)
             self.files = ModelFiles(CALLABLE, self.path)

@@ -88,8 +88,10 @@ class Judge:
             if evaluation is None
             else evaluation.record
         )
-        config = self._lookout.request.options.get("config")
-        record = replace(record, command=self._command(), config=config and os.path.abspath(config))
+        record = replace(record, command=self._command())
+        with suppress(CrackQAError):  # also a file that failed to load is named
+            config = self._lookout.request.config()
+            record = replace(record, config=record.config or (config and os.path.abspath(config)))
         if error is not None:
             return _as_error(record, error)
         gates = self._roll.suite_gates(required, record.gates, collected)

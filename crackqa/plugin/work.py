@@ -41,11 +41,11 @@ class Work:
         return self.known
 
     def check_inputs_are_safe(self) -> None:
-        options, cwd = self.request.options, self.request.cwd
-        named = (options[key] for key in ("model", "baseline", "data") if key in options)
-        inputs: list[object] = [str(cwd / path) for path in named]
+        named = (path for key in ("model", "baseline", "data") for path in self.request.values(key))
+        inputs: list[object] = [str(self.request.cwd / path) for path in named]
         if settings := self.attempt(lambda: self.settings):
-            inputs += [settings.model, settings.baseline.model, settings.data, settings.train]
+            inputs += [settings.model, settings.baseline.model, settings.data]
+            inputs += settings.training_sets
         refuse_to_overwrite(self.request.reports, inputs)
 
     def clear_reports(self) -> None:

@@ -28,6 +28,9 @@ def junit(record: Record) -> bytes:
         errors=str(outcomes.count("error")),
         skipped=str(outcomes.count("skipped")),
     )
+    properties = ElementTree.SubElement(suite, "properties")
+    settings = printable(words.settings_file(record))
+    ElementTree.SubElement(properties, "property", name="settings", value=settings)
     for name, outcome, message in cases:
         case = ElementTree.SubElement(suite, "testcase", classname="crackqa", name=printable(name))
         if outcome is not None:

@@ -57,9 +57,11 @@ def summary(record: Record) -> str:
         words.crack_view(record),
         words.comparison(record),
         model.path
-        and f"Model: {model.path}" + (f" (sha256 {model.sha256[:12]})" if model.sha256 else ""),
+        and f"Model: {words.judged_model(record)}"
+        + (f" (sha256 {model.sha256[:12]})" if model.sha256 else ""),
         data.path
         and f"Data: {data.path}" + (f" ({counted(data.images, 'image')})" if data.images else ""),
+        f"Settings: {words.settings_file(record)}",
         f"Classes: {listing(words.mapping(record), 20)}" if record.classes else None,
         f"Assumed: {words.assumed(record)}" if model.assumed else None,
         f"Not checked: {words.not_checked(record)}" if record.metrics else None,

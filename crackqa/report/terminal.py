@@ -37,19 +37,20 @@ def summary(record: Record, report: str | None) -> Iterator[Line]:
 
 
 def _details(record: Record) -> Iterator[Line]:
+    yield f"Settings: {words.settings_file(record)}", None
     if record.error is not None:
-        yield f"{record.error}\n", None
+        yield f"\n{record.error}\n", None
         return
+    if record.metrics:
+        yield f"Model:    {words.judged_model(record)} ({record.model.format})", None
+        yield f"Data:     {record.data.path} ({counted(record.data.images, 'image')})", None
+        yield f"Classes:  {listing(words.mapping(record), 12)}", None
+    if record.train:
+        yield f"Train:    {words.leak_search(record)}", None
+    if record.model.assumed:
+        yield f"Assumed:  {words.assumed(record)}", None
     if record.demo:
         yield words.DEMO, "yellow"
-    if record.metrics:
-        yield f"Model:   {record.model.path} ({record.model.format})", None
-        yield f"Data:    {record.data.path} ({counted(record.data.images, 'image')})", None
-        yield f"Classes: {listing(words.mapping(record), 12)}", None
-    if record.train:
-        yield f"Train:   {words.leak_search(record)}", None
-    if record.model.assumed:
-        yield f"Assumed: {words.assumed(record)}", None
     yield from _paragraph(words.crack_view(record), words.comparison(record))
     yield from _paragraph(*(gate.message for gate in record.failed[:_MOST_ROWS]), colour="red")
     yield from _paragraph(

@@ -56,6 +56,15 @@ def missing(record: Record) -> str:
     )
 
 
+def settings_file(record: Record) -> str:
+    return record.config or "no file, so the defaults"
+
+
+def judged_model(record: Record) -> str | None:
+    """Down to the checkpoint, where a folder was named."""
+    return record.model.file or record.model.path
+
+
 def not_checked(record: Record) -> str:
     return listing((_HOW_TO_CHECK.get(name, name) for name in record.not_checked), 12) or "nothing"
 

@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from crackqa.errors import CrackQAError, explained
+from crackqa.settings.sources import module_files, with_own_imports
 
 
 class UserFunction:
-    def __init__(self, source: str | Callable[..., Any]) -> None:
-        self.source = source
+    def __init__(self, source: str | Callable[..., Any], folder: Path) -> None:
+        self.source, self.folder = source, folder
 
     @classmethod
     def parse(cls, given: object, folder: Path) -> "UserFunction":
         if callable(given):
-            return cls(given)
+            return cls(given, folder)
         where, _, name = str(given).rpartition(":")
         if not where or not name.isidentifier():
             raise CrackQAError(
@@ -26,7 +27,7 @@ class UserFunction:
             )
         if where.endswith(".py"):
             where = str(folder / where.replace("\\", "/"))
-        return cls(f"{where}:{name}")
+        return cls(f"{where}:{name}", folder)
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -34,6 +35,7 @@ class UserFunction:
             return self.source
         where, _, name = self.source.rpartition(":")
         with explained(f"Cannot load the function {self.source}", "Check `function`."):
+            self.sources  # noqa: B018 - noted now, in case the files change during the run
             found: Callable[..., Any] = (
                 runpy.run_path(where)[name]
                 if where.endswith(".py")
@@ -45,19 +47,27 @@ class UserFunction:
         with explained(f"The function {self} failed", "Mend it, or remove it from the settings."):
             return self.function(*arguments)
 
+    @cached_property
+    def sources(self) -> dict[str, bytes]:
+        """By path, the content of its file and of the user's own modules that this imports."""
+        where = self._spelling.rpartition(":")[0]
+        files = [Path(where)] if where.endswith(".py") else module_files(where, self.folder)
+        files = with_own_imports([file for file in files if file.is_file()])
+        return {str(file): file.read_bytes() for file in files}
+
     def __str__(self) -> str:
-        """A name that is the same in any checkout, and changes when the function's file does."""
-        if not isinstance(self.source, str):
-            return name_of(self.source)
-        where, _, name = self.source.rpartition(":")
-        file = Path(where)
-        if file.suffix != ".py" or not file.is_file():
-            return self.source
-        return f"{file.name}:{name}@{hashlib.sha256(file.read_bytes()).hexdigest()[:12]}"
+        """A name that is the same in any checkout, and changes when the function's source does."""
+        digest = hashlib.sha256(b"".join(self.sources.values())).hexdigest()[:12]
+        name = Path(self._spelling).name
+        return f"{name}@{digest}" if self.sources else name
+
+    @property
+    def _spelling(self) -> str:
+        return self.source if isinstance(self.source, str) else name_of(self.source)
 
     def __getstate__(self) -> dict[str, Any]:
         # What was loaded from a file cannot be pickled; another process loads it again.
-        return {"source": self.source}
+        return {key: value for key, value in vars(self).items() if key != "function"}
 
 
 def name_of(function: object) -> str:

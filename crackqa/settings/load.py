@@ -1,8 +1,7 @@
-"""Find and read the settings file, and lay the options over it."""
+"""Validate the settings file, and lay the options over it."""
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import msgspec
 
 from crackqa.errors import CrackQAError
 from crackqa.settings import schema
+from crackqa.settings.files import read_config
 from crackqa.settings.functions import UserFunction
 from crackqa.settings.schema import Settings
 from crackqa.text import printable, suggestion
@@ -28,49 +28,21 @@ _TABLES: dict[str, type[schema.Table]] = {
 }
 
 
-def find_config(start: Path) -> Path | None:
-    for folder in (start, *start.parents):
-        own, project = folder / "crackqa.toml", folder / "pyproject.toml"
-        if own.is_file():
-            return own
-        if project.is_file() and b"crackqa" in project.read_bytes() and _read(project) is not None:
-            return project
-    return None
-
-
 def load_settings(file: Path | None, options: Mapping[str, Any], cwd: Path) -> Settings:
     """Options beat the file. Paths are relative to the file, or for options to `cwd`."""
     given: dict[str, Any] = {}
     if file is not None:
-        table = _read(file)
+        table = read_config(file)
         if table is None:
             raise CrackQAError(f"{file} has no [tool.crackqa] table. Add it, or name another file.")
         try:
-            given = _normalised(table, file.parent)
+            if "config" in table:
+                raise CrackQAError("One settings file cannot name another. Remove `config`.")
+            given = _normalised(table, file.parent) | {"config": os.path.abspath(file)}
             _validated(given)
         except CrackQAError as error:
             raise CrackQAError(f"{file}: {error}") from None
     return _validated(_merged(given, _normalised(options, cwd)))
-
-
-def _read(file: Path) -> dict[str, Any] | None:
-    try:
-        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise CrackQAError(
-            f"Cannot read the settings {file}: {error.strerror}. Check the path."
-        ) from None
-    except UnicodeDecodeError:
-        raise CrackQAError(f"{file} is not UTF-8 text. Save it with the encoding UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise CrackQAError(
-            f"{file} is not valid TOML: {error}. Put text and non-ASCII keys in straight quotes, "
-            "write numbers as 0.90, and write paths with / or in 'single quotes'."
-        ) from None
-    if file.name == "pyproject.toml" or list(document) == ["tool"]:
-        nested: dict[str, Any] | None = document.get("tool", {}).get("crackqa")
-        return nested
-    return document
 
 
 def _normalised(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -81,6 +53,9 @@ def _normalised(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     for key, value in result.items():
         if key in ("model", "data", "train") and isinstance(value, str | os.PathLike):
             result[key] = _path(key, os.fspath(value), folder)
+        elif key == "train" and isinstance(value, list | tuple):
+            paths = list(dict.fromkeys(_path(key, str(path), folder) for path in value or [""]))
+            result[key] = paths if len(paths) > 1 else paths[0]
         elif key == "model" and not callable(value):
             raise CrackQAError('model must be a path, as in model = "model/".')
         elif key == "function":

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 
 from crackqa.errors import CrackQAError
+from crackqa.settings.functions import UserFunction
 
 DEFAULT_THRESHOLD = 0.90
 DEFAULT_MIN_IMAGES = 30
@@ -111,9 +112,11 @@ class FieldTest(Table, frozen=True):
 
 
 class Settings(Table, frozen=True):
+    config: str | None = None
+    """The file that these were read from."""
     model: Any = None
     data: str | None = None
-    train: str | None = None
+    train: str | tuple[str, ...] | None = None
     data_sha256: Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")] | None = None
     classes: tuple[str, ...] | None = None
     untested: tuple[str, ...] = ()
@@ -145,3 +148,16 @@ class Settings(Table, frozen=True):
     @property
     def slice_columns(self) -> list[str]:
         return list(dict.fromkeys([*self.slices, *self.thresholds.per_slice]))
+
+    @property
+    def training_sets(self) -> tuple[str, ...]:
+        return (self.train,) if isinstance(self.train, str) else self.train or ()
+
+    @property
+    def gated_columns(self) -> list[str]:
+        return sorted({*filter(None, [self.group]), *self.thresholds.per_slice})
+
+    @property
+    def functions(self) -> list[UserFunction]:
+        tables = (self.preprocess, self.baseline.preprocess, *self.robustness.values())
+        return [table.function for table in tables if table and table.function]

@@ -57,6 +57,8 @@ class Record(Struct, frozen=True, kw_only=True):
     command: str | None = None
     config: str | None = None
     versions: dict[str, str] = {}
+    sources: dict[str, str] = {}
+    """The SHA-256 of each source file of the user's functions."""
 
     @property
     def failed(self) -> list[Gate]:

@@ -13,10 +13,12 @@ from crackqa.checks.base import Scope
 from crackqa.checks.measures import ModelRecord
 from crackqa.checks.plan import required_gates
 from crackqa.data.classes import no_crack_class, resolve_classes
+from crackqa.data.dataset import list_dataset
 from crackqa.data.training_set import list_training_set
 from crackqa.errors import CrackQAError, explained
-from crackqa.models.locate import locate, model_sha256
+from crackqa.models.locate import file_sha256, locate, model_sha256, other_models
 from crackqa.scoring.feed import settle
+from crackqa.scoring.stream import ahead
 from crackqa.settings import Graph, Preprocess, Settings
 from crackqa.settings.schema import DEFAULT_MIN_IMAGES
 from crackqa.text import listing, plain_percent
@@ -36,19 +38,41 @@ def read_record(file: Path) -> Record:
 
 def objections(record: Record, model: str, settings: Settings | None) -> list[str]:
     """Empty if the model may be deployed."""
-    found = list(_about_the_run(record))
-    sha256 = model_sha256(locate(os.path.abspath(model)))
+    found = [*_about_the_run(record), *_about_the_model(record, model)]
+    if found:
+        return found
+    if settings is None:
+        return list(_about_the_defaults(record))
+    try:
+        return list(_about_the_exam(record, settings))
+    except CrackQAError as error:
+        return [f"The settings do not fit the run: {error}"]
+
+
+def _about_the_model(record: Record, model: str) -> Iterator[str]:
+    files = locate(os.path.abspath(model))
+    sha256 = model_sha256(files)
     if record.model.sha256 and sha256 != record.model.sha256:
-        found.append(
+        yield (
             f"{model} is not the model that was judged: its sha256 is {sha256[:16]}…, and that of "
-            f"{record.model.path} was {record.model.sha256[:16]}…."
+            f"{record.model.file or record.model.path} was {record.model.sha256[:16]}…."
         )
-    if settings is not None and not found:
-        try:
-            found += _about_the_exam(record, settings)
-        except CrackQAError as error:
-            found.append(f"The settings do not fit the run: {error}")
-    return found
+    elif gained := sorted({*other_models(os.path.abspath(model), files)} - {*record.model.others}):
+        yield (
+            f"{model} has gained another model, which was not judged: {listing(gained)}. Remove "
+            f"that, or verify and deploy {files.path} alone."
+        )
+
+
+def _about_the_defaults(record: Record) -> Iterator[str]:
+    if easier := [*record.eased, *(f"{name} untested" for name in record.untested)]:
+        yield (
+            f"The run was easier than the default ({listing(easier)}), and no settings were found "
+            "that allow it. If they exist, name them with --config."
+        )
+    for file, sha256 in record.sources.items():
+        if os.path.isfile(file) and file_sha256(file) != sha256:
+            yield f"{file}, the source of a function that the run used, has changed since."
 
 
 def _about_the_run(record: Record) -> Iterator[str]:
@@ -76,8 +100,7 @@ def _about_the_exam(record: Record, wanted: Settings) -> Iterator[str]:
         if name in record.untested and i in classes.tested
     ]:
         yield f"The run left {listing(spared)} untested."
-    if wanted.data_sha256 and wanted.data_sha256.lower() != record.data.sha256:
-        yield f"The run's data has sha256 {record.data.sha256}, not the pinned data_sha256."
+    yield from _about_the_data(record, wanted)
     values: dict[str, list[str]] = {column: [] for column in wanted.slice_columns}
     for one in record.slices:
         values.setdefault(one.column, []).append(one.value)
@@ -108,6 +131,32 @@ def _about_the_exam(record: Record, wanted: Settings) -> Iterator[str]:
         theirs = no_crack_class(scope.classes, Settings(no_crack=ran.get("no_crack")))
         if theirs != no_crack_class(scope.classes, wanted):
             yield "The run took another class for `no_crack`."
+
+
+def _about_the_data(record: Record, wanted: Settings) -> Iterator[str]:
+    if wanted.data_sha256:
+        if wanted.data_sha256.lower() != record.data.sha256:
+            yield f"The run's data has sha256 {record.data.sha256}, not the pinned data_sha256."
+    elif wanted.data and os.path.exists(wanted.data):
+        # The hash covers the columns that the run's own gates rested on.
+        ran = record.settings
+        columns = sorted({*filter(None, [ran["group"]]), *ran["thresholds"]["slice"]})
+        data = list_dataset(msgspec.structs.replace(wanted, slices=tuple(columns)))
+        hashes = list(ahead(file_sha256, map(data.file, range(len(data)))))
+        if data.sha256(hashes, columns) != record.data.sha256:
+            yield (
+                f"The run was on other data: the images or labels of {record.data.path} were not "
+                f"those now in {wanted.data}."
+            )
+    elif wanted.data and not _same_place(record, record.data.path, wanted, wanted.data):
+        yield f"The run was on other data: {record.data.path}, not {wanted.data}."
+
+
+def _same_place(record: Record, used: str | None, wanted: Settings, path: str) -> bool:
+    """For what is not at hand: the same path, or the same from each checkout's settings file."""
+    if not (used and record.config and wanted.config) or used == path:
+        return used == path
+    return os.path.relpath(used, record.config) == os.path.relpath(path, wanted.config)
 
 
 def _with_order_of_manifest(wanted: Settings, record: Record) -> Settings:
@@ -154,11 +203,19 @@ def _about_the_wiring(
 
 
 def _about_the_comparisons(record: Record, wanted: Settings) -> Iterator[str]:
-    """Where the training set or the baseline is not at hand, its gates having run must do."""
-    if record.train and wanted.train and os.path.exists(wanted.train):
-        theirs = list_training_set(wanted.train).listing_sha256()
-        if theirs != record.train["listing_sha256"]:
-            yield f"The run looked for leaks in other files than those in {wanted.train}."
+    if record.train and wanted.train:
+        ran = Settings(train=record.settings["train"]).training_sets
+        if all(map(os.path.exists, wanted.training_sets)):
+            listed = list_training_set(wanted.training_sets)
+            is_same = listed.listing_sha256() == record.train["listing_sha256"]
+        else:
+            is_same = all(
+                any(_same_place(record, used, wanted, path) for used in ran)
+                for path in wanted.training_sets
+            )
+        if not is_same:
+            named = listing(wanted.training_sets)
+            yield f"The run looked for leaks in other files than those in {named}."
     baseline, used = wanted.baseline.model, record.baseline and record.baseline.model
     if baseline is None or not used:
         return
@@ -170,6 +227,8 @@ def _about_the_comparisons(record: Record, wanted: Settings) -> Iterator[str]:
             f"The run compared the model with itself, and {baseline} is not at hand to "
             "confirm that."
         )
+    elif isinstance(baseline, str) and not _same_place(record, used.path, wanted, baseline):
+        yield f"The run's baseline was {used.path}, not {baseline}."
     if used.examined:
         graphs = record.settings["baseline"]["graph"], wanted.baseline.graph
         yield from _about_the_wiring(

@@ -54,6 +54,30 @@ def test_a_training_set_that_cannot_be_searched_is_an_error(good, tmp_path):
         evaluate(kit.nearest_colour, good, train=tmp_path)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "x_train.npy",
+        "x.h5",
+        "x.parquet",
+        "x.pt",
+        "drive.mkv",
+        "data_batch_1",
+        ".aug/a.png",
+        "x.csv",
+    ],
+)
+def test_only_harmless_files_are_passed_over_in_a_training_set(name, good, tmp_path):
+    train = kit.make_set(tmp_path, kit.diagonal(1), seed=500)
+    for harmless in ("0/000.txt", "0/000.xml", "labels.csv", "README", ".DS_Store", "0/Thumbs.db"):
+        (train / harmless).write_text("0,0.5,0.5")
+    assert evaluate(kit.nearest_colour, good, train=train)
+    (train / name).parent.mkdir(exist_ok=True)
+    (train / name).write_text("17," * 784)
+    with pytest.raises(CrackQAError, match="cannot be searched"):
+        evaluate(kit.nearest_colour, good, train=train)
+
+
 def test_findings_about_the_set(tmp_path):
     root = kit.make_set(tmp_path, kit.diagonal(40))
     assert evaluate(kit.nearest_colour, root).findings == []

@@ -105,6 +105,25 @@ def test_doctor_shows_what_it_found_and_the_cure(checkpoint, tmp_path, capsys, m
     assert not (tmp_path / "reports").exists()
 
 
+@pytest.mark.parametrize("content", ["min_images = 30", "typo = 1"])
+def test_every_output_names_the_settings_in_force(content, cli, tmp_path, checkpoint, good):
+    (tmp_path / "crackqa.toml").write_text(content)
+    result = cli("run", checkpoint, good)
+    assert f"Settings: {tmp_path}/crackqa.toml" in result.stdout
+    assert kit.read_verdict(tmp_path / "reports")["config"] == f"{tmp_path}/crackqa.toml"
+    for name in ("report.html", "summary.md", "junit.xml"):
+        assert "/crackqa.toml" in (tmp_path / "reports" / name).read_text()
+
+
+def test_no_repeated_option_is_dropped(cli, tmp_path, checkpoint, good):
+    clean = kit.make_set(tmp_path / "clean", kit.diagonal(2), seed=500)
+    assert cli("run", checkpoint, good, "--train", good / "0", "--train", clean).returncode == 1
+    verdict = kit.read_verdict(tmp_path / "reports")
+    assert (verdict["train"]["images"], verdict["gates"][-1]["value"]) == (40, 30)
+    result = cli("run", checkpoint, good, "--baseline=a", "--baseline=b")
+    assert (result.returncode, "one baseline" in result.stdout) == (4, True)
+
+
 def test_a_usage_error_exits_4():
     with pytest.raises(SystemExit, match="4"):
         main(["run", "model", "data", "-k", "block"])

@@ -66,8 +66,36 @@ def test_the_nearest_file_is_found(tmp_path):
     (tmp_path / "pyproject.toml").write_text("[tool.crackqa]\nmin_images = 7")
     (inner / "pyproject.toml").write_text("[project]\ndependencies = ['crackqa']")
     assert load_settings(find_config(inner), {}, inner).min_images == 7
-    (tmp_path / "crackqa.toml").touch()
-    assert find_config(inner) == tmp_path / "crackqa.toml"
+    (inner.parent / "crackqa.toml").touch()
+    assert find_config(inner) == inner.parent / "crackqa.toml"
+
+
+@pytest.mark.parametrize("make", [Path.mkdir, Path.touch], ids=["clone", "worktree"])
+def test_the_search_stops_at_the_repository_s_root(tmp_path, make):
+    (tmp_path / "crackqa.toml").write_text("[thresholds]\nrecall = 0")
+    (tmp_path / "repository/src").mkdir(parents=True)
+    make(tmp_path / "repository/.git")
+    assert find_config(tmp_path / "repository/src") is None
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"pyproject.toml": "[crackqa]"}, r"Call it \[tool.crackqa\]"),
+        ({"pyproject.toml": "[crackqa.thresholds]", "crackqa.toml": ""}, "would be ignored"),
+        ({"pyproject.toml": "[tool.CrackQA]"}, r"Call it \[tool.crackqa\]"),
+        ({"pyproject.toml": "[tools.crackqa]"}, r"Call it \[tool.crackqa\]"),
+        ({"pyproject.toml": "[tool.crackqa]\n[thresholds]"}, r"\[tool.crackqa.thresholds\]"),
+        ({"pyproject.toml": "[tool.crackqa]", "crackqa.toml": ""}, "both hold settings"),
+        ({"setup.cfg": "[tool:crackqa]"}, "Move those settings"),
+        ({"crackqa.toml.txt": ""}, "Rename it"),
+    ],
+)
+def test_settings_that_would_be_ignored_are_an_error(tmp_path, files, words):
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    with pytest.raises(CrackQAError, match=words):
+        find_config(tmp_path)
 
 
 def test_every_commented_line_of_the_template_is_valid(tmp_path):

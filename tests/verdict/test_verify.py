@@ -140,10 +140,82 @@ def test_an_easier_comparison_does_not_count(checkpoint, good, tmp_path):
     assert "with itself" in against(record, checkpoint, baseline="absent")
 
 
+def test_with_no_settings_the_defaults_are_required(cli, checkpoint, weak, tmp_path):
+    (tmp_path / "easy.toml").write_text("[thresholds]\nrecall = 0")
+    assert cli("run", checkpoint, weak, "--config", "easy.toml").returncode == 0
+    result = cli("verify", "reports/verdict.json", checkpoint)
+    assert (result.returncode, "easier than the default (recall" in result.stdout) == (1, True)
+    allowed = cli("verify", "reports/verdict.json", checkpoint, "--config", "easy.toml")
+    assert (allowed.returncode, f"met {tmp_path}/easy.toml" in allowed.stdout) == (0, True)
+
+
+def test_a_run_on_other_data_than_the_settings_name(checkpoint, good, weak, tmp_path):
+    record, copy = evaluate(checkpoint, good).record, shutil.copytree(good, tmp_path / "copy")
+    assert against(record, checkpoint, data=copy) == ""
+    assert "other data" in against(record, checkpoint, data=weak)
+    assert "other data" in against(record, checkpoint, data=tmp_path / "not_at_hand")
+    (copy / "0/000.png").rename(copy / "1/relabelled.png")
+    assert "other data" in against(record, checkpoint, data=copy)
+
+
+@pytest.mark.parametrize("key", ["data", "train", "baseline"])
+def test_what_is_not_at_hand_must_have_the_same_place(key, checkpoint, good, tmp_path):
+    gate, deploy = tmp_path / "gate", tmp_path / "deploy"
+    shutil.copytree(good, gate / "data")
+    kit.make_set(gate / "train", kit.diagonal(2), seed=500)
+    kit.answers_csv(gate / "baseline.csv", good)
+    text = 'data = "data"\ntrain = "train"\nbaseline = "baseline.csv"'
+    (gate / "crackqa.toml").write_text(text)
+    record = evaluate(checkpoint, config=gate / "crackqa.toml").record
+    deploy.mkdir()
+    for written, refused in ((text, False), (text.replace(f'"{key}', '"other'), True)):
+        (deploy / "crackqa.toml").write_text(written)
+        wanted = load_settings(deploy / "crackqa.toml", {}, deploy)
+        assert bool(objections(record, str(checkpoint), wanted)) == refused
+
+
+@pytest.mark.parametrize("edited", ["own_steps/__init__.py", "own_steps/shrink.py"])
+@pytest.mark.parametrize("function", ["own_steps:load", "prep.py:load"])
+def test_a_function_whose_source_has_changed(function, edited, cli, checkpoint, good, tmp_path):
+    (tmp_path / "own_steps").mkdir()
+    (tmp_path / "own_steps/__init__.py").write_text("from .shrink import load")
+    (tmp_path / "own_steps/shrink.py").write_text("load = lambda rgb: rgb[::4, ::4] / 255")
+    (tmp_path / "prep.py").write_text("from own_steps import load")
+    (tmp_path / "own.toml").write_text(f'[preprocess]\nfunction = "{function}"')
+    assert cli("run", checkpoint, good, "--config=own.toml").returncode == 0
+    for expected in (0, 1):
+        for options in ([], ["--config=own.toml"]):
+            result = cli("verify", "reports/verdict.json", checkpoint, *options)
+            assert result.returncode == expected
+        with (tmp_path / edited).open("a") as source:
+            source.write("\nload = abs")
+
+
+@pytest.mark.parametrize("gained", ["model-9.index", "best.onnx", "export/1/saved_model.pb"])
+def test_a_folder_that_has_gained_a_model(gained, checkpoint, good, tmp_path):
+    folder = shutil.copytree(checkpoint, tmp_path / "model")
+    (folder / "earlier.index").touch()
+    record = evaluate(folder, good).record
+    assert (record.model.file, record.model.others) == (str(folder / "model"), ("earlier",))
+    (folder / "README.md").touch()
+    assert against(record, folder) == ""
+    (folder / gained).parent.mkdir(parents=True, exist_ok=True)
+    (folder / gained).touch()
+    assert "has gained another model" in against(record, folder)
+    assert against(record, folder / "model") == ""
+
+
+def only_keys_of(stored, opened):
+    if not isinstance(stored, dict):
+        is_list = isinstance(stored, list) and len(stored) == len(opened)
+        return list(map(only_keys_of, stored, opened)) if is_list else opened
+    return {key: only_keys_of(stored[key], opened[key]) for key in stored}
+
+
 def test_files_of_format_1_open_whole(tmp_path):
     stored = json.loads((STORED / "verdict.json").read_text())
     opened = json.loads(msgspec.json.encode(read_record(STORED / "verdict.json")))
-    assert {key: opened[key] for key in stored} == stored
+    assert only_keys_of(stored, opened) == stored
     assert (
         load_settings(STORED / "crackqa.toml", {}, tmp_path).thresholds.per_class["block"].recall
         == 0.5
