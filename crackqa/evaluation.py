@@ -26,8 +26,9 @@ from crackqa.scoring.reader import View
 from crackqa.scoring.scorer import Workshop
 from crackqa.settings import Settings, load_settings
 from crackqa.terminal import terminal_name
+from crackqa.verdict.decision import decide
 from crackqa.verdict.provenance import provenance
-from crackqa.verdict.record import FORMAT, DataRecord, Record, Verdict, as_builtins, decide
+from crackqa.verdict.record import FORMAT, DataRecord, Record, Verdict, as_builtins
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,7 +113,7 @@ def workshop_for(settings: Settings, terminal: str | None) -> Iterator[Workshop]
 def examine(settings: Settings, data: Dataset, model: Model, terminal: str | None) -> Evaluation:
     scope = scope_of(settings, data)
     # Whatever can be found wrong is, before the long work starts.
-    required_gates(scope)
+    planned = required_gates(scope)
     if model.is_predictions == scope.has_model:
         raise CrackQAError(
             "Name a predictions.csv with --crackqa-model or `model`, not in a fixture."
@@ -127,25 +128,23 @@ def examine(settings: Settings, data: Dataset, model: Model, terminal: str | Non
         exam = Exam(scope, answers, workshop, rival, training)
         outcomes = [check.run(exam) for check in CHECKS]
         gates = [gate for outcome in outcomes for gate in outcome.gates]
+        decision = decide(planned, gates, None, settings.require)
         findings = [finding for outcome in outcomes for finding in outcome.findings]
         try:
-            if all(gate.passed for gate in gates):
+            if decision.verdict != "rejected":
                 assumed_resize.confirm(exam)
             else:
                 findings = wiring.diagnose(answers) + findings
         finally:
             answers.save()
         given = answers.pictures_at_hand(predictions.mistakes)
-    missing = list(settings.require)  # only pytest can run these
     record = begin_record(
         scope,
-        verdict=decide(gates, missing, None),
+        **decision._asdict(),
         model=describe_model(answers),
         data=DataRecord(data.source, data_sha256, len(data), dict(data.ignored)),
         confusion_matrix=predictions.matrix.counts.tolist(),
         metrics=measure(predictions, settings),
-        gates=gates,
-        missing=missing,
         findings=findings,
         cache=dict(workshop.reuse) if settings.cache else {},
         **{name: value for outcome in outcomes for name, value in outcome.details.items()},

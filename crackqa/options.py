@@ -67,6 +67,8 @@ class Request:
     def settings(self) -> "Settings":
         from crackqa.settings import load_settings
 
+        if empty := [key for key in self.options if "" in self.values(key)]:
+            raise CrackQAError(f"`{empty[0]}` is empty. Is a variable in the command unset?")
         keys = ("model", "data", "baseline", "train", "cluster")
         overrides = {key: self.options.get(key) for key in keys}
         if baselines := list(dict.fromkeys(overrides["baseline"] or ())):

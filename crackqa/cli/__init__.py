@@ -73,13 +73,27 @@ def _parse(words: list[str]) -> dict[str, str]:
     return given
 
 
+def _withdraw_verdict(words: list[str]) -> None:
+    """A mistyped run must not leave the last one's `accepted` in its place."""
+    from crackqa.cli.run import withdraw_verdict
+
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--reports", nargs="?")
+    withdraw_verdict(Request(vars(parser.parse_known_args(words)[0]), Path.cwd()))
+
+
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if argv is None:
         atexit.register(gc.freeze)  # spares the last collection a walk through all of TensorFlow
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin
     split = words.index("--") if "--" in words else len(words)
-    options = _parse(words[:split])
+    try:
+        options = _parse(words[:split])
+    except SystemExit as refusal:
+        if refusal.code and words[:1] in (["run"], ["demo"]):
+            _withdraw_verdict(words[:split])
+        raise
     command, request = options.pop("command"), Request(options, Path.cwd())
     try:
         if command in ("run", "demo"):

@@ -1,16 +1,21 @@
-"""`crackqa run` and `crackqa demo`: the suite under pytest, with no surrounding settings."""
+"""`crackqa run` and `crackqa demo`: the suite and the project's own gates, under pytest."""
 
 import os
-from contextlib import closing
+import re
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from crackqa.demo import DEMO_CONFIG
+from crackqa.errors import CrackQAError
 from crackqa.options import OPTIONS, Request
 from crackqa.report.painter import Painter
 
 _SUITE = Path(__file__).parent.parent / "suite"
 _OWN_PLUGINS = ("crackqa.plugin", "pytest_html.plugin", "pytest_metadata.plugin")
+_FROM_INIT = ("test_release_gate.py", "tests/test_release_gate.py")
+_WHOLE_SUITE = re.compile(rb"^from crackqa\.suite import \*", re.M)
 
 
 @dataclass(eq=False)
@@ -19,40 +24,73 @@ class _Launch:
 
     crackqa_command: str
     crackqa_painter: Painter
+    has_started: bool = False
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        self.has_started = True
 
 
 def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -> int:
     options = {"reports": "reports", **request.options, **({"config": DEMO_CONFIG} if demo else {})}
-    arguments = [
-        *("-c", str(_SUITE / "pytest.ini"), f"--confcutdir={_SUITE}", "-q"),
-        *(
-            f"--crackqa-{option.name}" + (f"={value}" if option.value else "")
-            for option in OPTIONS
-            for value in Request(options, request.cwd).values(option.key)
-        ),
-    ]
-    if pytest_args:  # they may name any installed plugin, and tests of the user's own
-        arguments += [
-            f"--rootdir={request.cwd}",
-            "--tb=short",
-            "-o",
-            "cache_dir=.pytest_cache",
-            str(_SUITE),
-            *pytest_args,
-        ]
-    else:
-        arguments += [
-            "--disable-plugin-autoload",
-            "--assert=plain",
-            "--tb=no",
-            "-rN",
-            *("-p", "no:cacheprovider"),
-            *("-p", "no:unraisableexception"),  # it would collect garbage twice, through TensorFlow
-        ]
-        arguments += [word for plugin in _OWN_PLUGINS for word in ("-p", plugin)] + [str(_SUITE)]
+    request = Request(options, request.cwd)
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         os.environ.pop(name, None)
     with closing(Painter(request.reports)) as painter:
         import pytest
 
-        return int(pytest.main(arguments, [_Launch(command, painter)]))
+        arguments = [
+            f"--crackqa-{option.name}" + (f"={value}" if option.value else "")
+            for option in OPTIONS
+            for value in request.values(option.key)
+        ]
+        arguments += _what_to_run(request, [] if demo else _own_files(request), pytest_args)
+        launch = _Launch(command, painter)
+        status = int(pytest.main(arguments, [launch]))
+    if status and not launch.has_started:
+        withdraw_verdict(request)
+    return status
+
+
+def withdraw_verdict(request: Request) -> None:
+    from crackqa.plugin.work import Work
+
+    Work(request, None, None).withdraw_verdict()
+
+
+def _own_files(request: Request) -> list[Path]:
+    """Those with gates or required tests, in the project that the settings belong to."""
+    from crackqa.plugin.gate_files import gate_files
+    from crackqa.settings import find_config
+    from crackqa.settings.files import OWN_FILE, PROJECT_FILE
+
+    files = [request.cwd / name for name in _FROM_INIT if (request.cwd / name).is_file()]
+    with suppress(CrackQAError):  # the run itself reports faulty settings
+        settings = request.settings()
+        config = Path(settings.config) if settings.config else None
+        if config is None or config.name not in (OWN_FILE, PROJECT_FILE):
+            config = find_config(request.cwd)
+        elif config.is_relative_to(request.cwd) and (request.cwd / OWN_FILE).is_file():
+            config = request.cwd / OWN_FILE
+        if config or settings.require:
+            sets = [settings.data or "", *settings.training_sets]
+            files += gate_files(config.parent if config else request.cwd, settings.require, sets)
+    return list(dict.fromkeys(files))
+
+
+def _what_to_run(request: Request, own: list[Path], pytest_args: list[str]) -> list[str]:
+    """Without tests of the user's own, no surrounding pytest setting or plugin takes part."""
+    shown = ["-q", "--tb=short"] if pytest_args else ["-q", "--tb=no", "-rN"]
+    quick = ["-p", "no:unraisableexception"]  # it would collect garbage twice, through TensorFlow
+    alone = ["-c", str(_SUITE / "pytest.ini"), f"--confcutdir={_SUITE}", str(_SUITE)]
+    if not own and not pytest_args:
+        quick += ["--disable-plugin-autoload", "--assert=plain", "-p", "no:cacheprovider"]
+        return [*shown, *quick, *(word for name in _OWN_PLUGINS for word in ("-p", name)), *alone]
+    root = os.path.commonpath([request.cwd, *own])
+    common = [*shown, *quick, f"--rootdir={root}", "-o", "cache_dir=.pytest_cache"]
+    if not own:
+        return [*common, *alone, *pytest_args]
+    if len({file.name for file in own}) < len(own):
+        common.append("--import-mode=importlib")
+    has_suite = any(_WHOLE_SUITE.search(file.read_bytes()) for file in own)
+    files = own if has_suite else [*own, _SUITE]
+    return [*common, "-o", "addopts=", *map(str, files), *pytest_args]

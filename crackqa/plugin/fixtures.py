@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 @pytest.fixture(scope="session")
 def crackqa_data(pytestconfig: pytest.Config) -> Dataset:
     """The validation set: `paths`, `labels` and `classes`."""
-    work = pytestconfig.stash[LOOKOUT].work
+    work = pytestconfig.stash[LOOKOUT].work_for_fixture()
     return work.or_fail(lambda: work.data)
 
 
 @pytest.fixture(scope="session")
 def crackqa_model(pytestconfig: pytest.Config) -> Model:
     """The model, restored on first use: `predict(batch)` and `info`."""
-    work = pytestconfig.stash[LOOKOUT].work
+    work = pytestconfig.stash[LOOKOUT].work_for_fixture()
     return work.or_fail(work.open_model)
 
 
@@ -35,7 +35,7 @@ def crackqa_evaluation(
     pytestconfig: pytest.Config, crackqa_data: Dataset, crackqa_model: Model
 ) -> Evaluation:
     """Every gate, metric and finding."""
-    work = pytestconfig.stash[LOOKOUT].work
+    work = pytestconfig.stash[LOOKOUT].work_for_fixture()
     return work.or_fail(lambda: work.evaluate(crackqa_data, crackqa_model))
 
 

@@ -18,7 +18,9 @@ from crackqa.plugin.html_report import HtmlReport
 from crackqa.plugin.roll_call import RollCall
 from crackqa.report import folder, page, terminal
 from crackqa.report.painter import Painter
-from crackqa.verdict.record import EXIT_CODES, Record, decide
+from crackqa.text import listing, printable
+from crackqa.verdict.decision import decide
+from crackqa.verdict.record import EXIT_CODES, Record
 
 if TYPE_CHECKING:
     from crackqa.plugin.lookout import Lookout
@@ -35,7 +37,10 @@ class Judge:
         self._error: str | None = None
         self._html: HtmlReport | None = None
         try:
-            self._work.clear_reports()
+            self._work.check_inputs_are_safe()
+            self._config.add_cleanup(folder.lock(self._folder))
+            # Settings that cannot be read may name the last predictions.csv as their baseline.
+            folder.clear(self._folder, keep_predictions=self._work.error is not None)
             if not hasattr(self._config.option, "htmlpath"):
                 raise CrackQAError("The report needs the pytest-html plugin. Do not disable it.")
             self._html = HtmlReport(session, self._folder / folder.PAGE)
@@ -66,6 +71,8 @@ class Judge:
             folder.write_junit(self._folder, record)
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
             reporter.write_sep("=", "crackqa")
+            if others := self._roll.failed_others(record.gates, self._work.result("collected")):
+                reporter.write_line(printable(f"Failed, though no gate: {listing(others)}"))
             for line, colour in terminal.summary(record, written):
                 reporter.write_line(line, **{colour: True} if colour else {})
         return result
@@ -94,19 +101,21 @@ class Judge:
             record = replace(record, config=record.config or (config and os.path.abspath(config)))
         if error is not None:
             return _as_error(record, error)
-        gates = self._roll.suite_gates(required, record.gates, collected)
-        own, own_missing = self._roll.own_gates(work.settings.require, collected)
-        missing = [gate.id for gate in gates if gate.passed is None] + own_missing
-        unrun = [gate.id for gate in own if gate.passed is None and gate.id not in missing]
-        unloaded = dict.fromkeys(report.nodeid for report in self._lookout.collection_errors)
-        missing += [f"{file} (it failed to load, and may hold gates)" for file in unloaded]
-        return replace(
-            record,
-            verdict=decide(gates + own, missing, None),
-            gates=gates + own,
-            missing=missing,
-            not_checked=record.not_checked + unrun,
-        )
+        unloaded = [
+            f"{file} (it failed to load, and may hold gates: {cause})"
+            for file, cause in {
+                report.nodeid: report.longreprtext.strip().rpartition("\n")[2].removeprefix("E   ")
+                for report in self._lookout.collection_errors
+            }.items()
+        ]
+        require, measured = work.settings.require, None if evaluation is None else record.gates
+        tests = self._roll.results(require, collected, unloaded)
+        try:
+            decision = decide(required, measured, tests, require)
+        except CrackQAError as mismatch:
+            return _as_error(record, str(mismatch))
+        unrun = [g.id for g in tests.own_gates if g.passed is None and g.id not in tests.missing]
+        return replace(record, **decision._asdict(), not_checked=record.not_checked + unrun)
 
     def _publish(self, record: Record, evaluation: Evaluation | None) -> tuple[Record, str | None]:
         """Returns the record, which is an error if it could not be written, and the page's path."""

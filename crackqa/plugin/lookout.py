@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from crackqa.options import OPTIONS, Request
+from crackqa.plugin.gate_files import FIXTURES, gate_files, names_test
 from crackqa.text import printable
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ _RUN_NOTHING = (
     "version",
     "markers",
 )
-_FIXTURES = {"crackqa_data", "crackqa_model", "crackqa_predictions", "crackqa_evaluation"}
+_NOT_THE_MARKER = re.compile(rf"\bnot\s*(\([^)]*)?\b{MARKER}\b")
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,14 @@ def only_looking(arguments: object) -> bool:
     return any(getattr(arguments, name, False) for name in _RUN_NOTHING)
 
 
-def is_gate(item: object) -> bool:
-    return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
+def leaves_gates_out(arguments: object) -> bool:
+    """With `-m "not crackqa"`, only a gate that is selected after all makes it a gate run."""
+    return bool(_NOT_THE_MARKER.search(getattr(arguments, "markexpr", None) or ""))
+
+
+def is_gate(item: pytest.Item) -> bool:
+    takes_fixture = not FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
+    return takes_fixture or item.get_closest_marker(MARKER) is not None
 
 
 def _parameters(item: object) -> dict[str, object]:
@@ -70,8 +78,12 @@ class Lookout:
         self.shared: Path | None = Path(self.handed["shared"]) if self.handed else None
         self.judge: Judge | None = None
         self.wanted = False
-        self.made: list[pytest.Item] = []
-        """Every test made from the collected files, also those that are never selected."""
+        self.ran_to_the_end = False
+        self._made: dict[pytest.Collector, list[pytest.Item | pytest.Collector]] = {}
+        """What each file and class holds, also that which is never selected."""
+        self._has_collected = False
+        self._fixtures = set(FIXTURES)
+        """Ours, and those that fetched one of ours with `getfixturevalue`."""
         self.collection_errors: list[pytest.CollectReport] = []
         self._origins: dict[str, object] = {}
         """For each fixture set up: its definition and parameter, and those of all that it takes."""
@@ -99,11 +111,21 @@ class Lookout:
         plugins = self.config.invocation_params.plugins or ()
         return next((getattr(plugin, name) for plugin in plugins if hasattr(plugin, name)), None)
 
-    def _begin(self) -> None:
+    def work_for_fixture(self) -> Work:
+        """A test may ask for a fixture only as it runs."""
+        self._begin()
+        if not self.wanted and leaves_gates_out(self.config.option):
+            pytest.skip("a gate, and -m leaves the gates out")
+        return self.work
+
+    def _begin(self, *, for_certain: bool = False) -> None:
         """From here on, this is a gate run."""
-        if self.wanted or only_looking(self.config.option):
+        option = self.config.option
+        if self.wanted or only_looking(option) or (leaves_gates_out(option) and not for_certain):
             return
         self.wanted = True
+        if self._has_collected:
+            self._note_collected()
         if not hasattr(self.config, "workerinput"):
             from crackqa.report.painter import Painter
 
@@ -120,10 +142,14 @@ class Lookout:
         self.session = session
         self.terminal  # noqa: B018 - known only now, while pytest captures nothing
         if self.request.options:
-            self._begin()
+            self._begin(for_certain=self.launched("crackqa_command") is not None)
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        ended = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        self.ran_to_the_end = ended and not self.collection_errors
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if marker := metafunc.definition.get_closest_marker(MARKER):
+        if (marker := metafunc.definition.get_closest_marker(MARKER)) and marker.args:
             names = [GateName(*name) for name in self.work.gates_of(marker.args[0])]
             metafunc.parametrize("crackqa_gate", names or [GateName("", "none")], indirect=True)
 
@@ -137,14 +163,29 @@ class Lookout:
         if isinstance(made, list):
             # A test with no gate to assert is left out; an empty parameter list would be a skip.
             made[:] = [item for item in made if not (name := suite_gate(item)) or name.id]
-            self.made += [item for item in made if isinstance(item, pytest.Item)]
-            if self.config.getoption("lf", False) and any(map(is_gate, made)):
-                self._begin()  # --lf drops tests before they count as collected
         return made
 
-    def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if is_gate(item):
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        """Innermost, since --lf drops tests before they count as collected."""
+        report = yield
+        if not isinstance(collector, pytest.Session | pytest.Directory):
+            self._made[collector] = list(report.result)
+            if any(isinstance(node, pytest.Item) and is_gate(node) for node in report.result):
+                self._begin()
+        # It failed to load, skipped itself, or was passed over by --lf.
+        unread = not report.result if isinstance(collector, pytest.File) else report.failed
+        if unread and not self.wanted and gate_files(collector.path):
             self._begin()
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        settings = self.work.attempt(lambda: self.work.settings) if self.wanted else None
+        require = settings.require if settings else ()
+        for item in items:
+            if is_gate(item) or any(names_test(name, item.nodeid) for name in require):
+                item.add_marker(MARKER)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -152,30 +193,52 @@ class Lookout:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if any(map(is_gate, session.items)):
+            self._begin(for_certain=True)
+        self._has_collected = True
         if self.wanted:
-            from crackqa.plugin.roll_call import Collected
+            self._note_collected()
 
-            selected, tests = set(session.items), []
-            for item in dict.fromkeys([*self.made, *session.items]):
-                name = suite_gate(item)
-                tests.append(
-                    Collected(
-                        item.nodeid, name.id if name else None, is_gate(item), item in selected
-                    )
-                )
-            self.work.note_collected(tests)
+    def _note_collected(self) -> None:
+        from crackqa.plugin.roll_call import Collected
+
+        selected = {item.nodeid for item in self.session.items}
+        made = [test for collector in list(self._made) for test in self._tests_in(collector)]
+        tests = []
+        for node, item in {test.nodeid: test for test in [*made, *self.session.items]}.items():
+            name = suite_gate(item)
+            tests.append(
+                Collected(node, name.id if name else None, is_gate(item), node in selected)
+            )
+        self.work.note_collected(tests)
+
+    def _tests_in(self, collector: pytest.Collector) -> Iterator[pytest.Item]:
+        """Given `file.py::test_a`, pytest never opens the classes of that file."""
+        if collector not in self._made:
+            report = collector.ihook.pytest_make_collect_report(collector=collector)
+            self.pytest_collectreport(report)
+        for node in self._made[collector]:
+            yield from [node] if isinstance(node, pytest.Item) else self._tests_in(node)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if self.wanted and self.work.error_told and is_gate(item):
             pytest.skip("crackqa could not judge this run")
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: Any) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(
+        self, fixturedef: pytest.FixtureDef[Any], request: Any
+    ) -> Generator[None, Any, Any]:
         if self.wanted:
             taken = [self._origins.get(name) for name in fixturedef.argnames]
             place = (fixturedef.baseid, fixturedef.func.__module__)
             parameter = (request.param_index, getattr(request, "param", None))
             self._origins[fixturedef.argname] = (place, parameter, taken)
+        before = set(request.fixturenames)
+        try:
+            return (yield)
+        finally:
+            if self._fixtures & {*fixturedef.argnames, *set(request.fixturenames) - before}:
+                self._fixtures.add(fixturedef.argname)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
@@ -186,16 +249,17 @@ class Lookout:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
         report = yield
-        if self.wanted and is_gate(item):
-            report.crackqa_error = (
-                self.work.tell_error()
-            )  # built-in types only: it crosses to xdist's controller
+        # The item's own list lacks what `getfixturevalue` fetched; its request's does not.
+        request = getattr(item, "_request", None)
+        used = request.fixturenames if request else ()
+        if self.wanted and (is_gate(item) or not self._fixtures.isdisjoint(used)):
+            report.crackqa_error = self.work.tell_error()  # text, which can cross to a controller
         return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "crackqa_error"):
-            self._begin()
+            self._begin(for_certain=True)
         if self.judge is not None:
             self.judge.take(report)
 
@@ -210,4 +274,4 @@ class Lookout:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self) -> None:
         if self.shared is not None and self.shared.exists():
-            self._begin()
+            self._begin(for_certain=True)

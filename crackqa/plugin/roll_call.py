@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pytest
-from msgspec.structs import replace
 
-from crackqa.checks.base import Gate, Planned
+from crackqa.checks.base import Gate
+from crackqa.plugin.gate_files import names_test
+from crackqa.verdict.decision import TestResults
 
 
 class Collected(NamedTuple):
@@ -23,8 +24,12 @@ class RollCall:
     """Skipped, or expected to fail."""
     failed: dict[str, tuple[str, str]] = field(default_factory=dict)
     """By node id: the phase and the message."""
+    used_fixtures: set[str] = field(default_factory=set)
+    """Also those that asked for one only as they ran."""
 
     def take(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "crackqa_error"):
+            self.used_fixtures.add(report.nodeid)
         if report.when not in ("setup", "call", "teardown"):  # xdist's note of a crashed worker
             self.passed.discard(report.nodeid)
         elif hasattr(report, "wasxfail") or report.skipped:
@@ -46,30 +51,31 @@ class RollCall:
             (message for phase, message in filter(None, failures) if phase == "setup"), None
         )
 
-    def suite_gates(
-        self, required: list[Planned], measured: list[Gate], collected: list[Collected]
-    ) -> list[Gate]:
-        """A gate passes only if it was measured to pass and its test ran and agreed."""
-        by_id = {gate.id: gate for gate in measured}
-        agreed = {test.suite_gate for test in collected if test.node in self.passed}
-        objected = {test.suite_gate for test in collected if test.node in self.failed}
-        gates = []
-        for planned in required:
-            unmeasured = Gate(planned.id, None, planned.threshold, at_most=planned.at_most)
-            gate = by_id.get(planned.id, unmeasured)
-            reported = not gate.passed if gate.id in objected else gate.id in agreed
-            gates.append(gate if reported else replace(gate, passed=None))
-        return gates
+    def failed_others(self, gates: list[Gate], collected: list[Collected] | None) -> list[str]:
+        """The failed tests that affect only the exit code."""
+        judged = {test.node for test in collected or () if test.suite_gate or test.is_gate}
+        return sorted(self.failed.keys() - judged - {gate.id for gate in gates})
 
-    def own_gates(
+    def results(
+        self, require: tuple[str, ...], collected: list[Collected], unloaded: list[str]
+    ) -> TestResults:
+        own, missing = self._own_gates(require, collected)
+        return TestResults(
+            passed={t.suite_gate for t in collected if t.suite_gate and t.node in self.passed},
+            failed={t.suite_gate for t in collected if t.suite_gate and t.node in self.failed},
+            own_gates=own,
+            missing=missing + unloaded,
+        )
+
+    def _own_gates(
         self, require: tuple[str, ...], collected: list[Collected]
     ) -> tuple[list[Gate], list[str]]:
         """The user's own gates, and those among them that had to report and did not."""
         gates = []
-        missing = [name for name in require if not any(_names(name, t.node) for t in collected)]
+        missing = [name for name in require if not any(names_test(name, t.node) for t in collected)]
         for node, suite_gate, is_gate, selected in collected:
-            required = any(_names(name, node) for name in require)
-            if suite_gate is not None or not (is_gate or required):
+            required = any(names_test(name, node) for name in require)
+            if suite_gate is not None or not (is_gate or required or node in self.used_fixtures):
                 continue
             if node in self.failed:
                 name = node.rpartition("::")[2]
@@ -82,9 +88,3 @@ class RollCall:
                 if required or (selected and node not in self.excused):
                     missing.append(node)
         return gates, missing
-
-
-def _names(wanted: str, node: str) -> bool:
-    """By a test's, class's or file's name, or a node id; without parameters, all of them."""
-    forms = (node, node.partition("[")[0], node.rpartition("@")[0])
-    return any(f"{start}{wanted}::" in f"/{form}::" for form in forms for start in ("/", "::"))

@@ -3,7 +3,7 @@
 import pickle
 import shutil
 from collections.abc import Callable, Collection, Mapping
-from contextlib import chdir
+from contextlib import ExitStack, chdir, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from crackqa.evaluation import Evaluation, examine, open_model
 from crackqa.models.model import Model
 from crackqa.options import Request
 from crackqa.plugin.roll_call import Collected
-from crackqa.report.folder import clear, refuse_to_overwrite
+from crackqa.report.folder import clear, lock, refuse_to_overwrite
 from crackqa.settings import Settings
 
 Result = TypeVar("Result")
@@ -48,10 +48,13 @@ class Work:
             inputs += settings.training_sets
         refuse_to_overwrite(self.request.reports, inputs)
 
-    def clear_reports(self) -> None:
-        self.check_inputs_are_safe()
-        # Settings that cannot be read may name the last predictions.csv as their baseline.
-        clear(self.request.reports, keep_predictions=self.error is not None)
+    def withdraw_verdict(self) -> None:
+        """For a run that was refused. An argument that went unread may name predictions.csv."""
+        with suppress(CrackQAError, OSError), ExitStack() as held:
+            if self.request.reports.is_dir():
+                self.check_inputs_are_safe()
+                held.callback(lock(self.request.reports))
+                clear(self.request.reports, keep_predictions=True)
 
     @cached_property
     def data(self) -> Dataset:

@@ -2,9 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+
+import filelock
 
 from crackqa.errors import CrackQAError
 from crackqa.evaluation import Evaluation
@@ -29,9 +31,29 @@ def refuse_to_overwrite(folder: Path, inputs: Iterable[object]) -> None:
                 )
 
 
+def lock(folder: Path) -> Callable[[], None]:
+    """Keep other runs out of the folder. Returns the function that lets them in again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / ".crackqa.lock"
+    held = filelock.FileLock(file)
+    try:
+        held.acquire(blocking=False)
+    except filelock.Timeout:
+        raise CrackQAError(
+            f"Another run is writing to {folder}, so nothing was touched. Wait for it to end, or "
+            "choose another folder with --reports."
+        ) from None
+
+    def release() -> None:
+        with suppress(OSError):  # Windows keeps a file that is open
+            file.unlink()
+        held.release()
+
+    return release
+
+
 def clear(folder: Path, *, keep_predictions: bool) -> None:
     """The verdict goes first, so that even a run killed now leaves no stale `accepted`."""
-    folder.mkdir(parents=True, exist_ok=True)
     for name in OUTPUTS:
         if not (keep_predictions and name == PREDICTIONS):
             (folder / name).unlink(missing_ok=True)

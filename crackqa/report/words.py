@@ -52,7 +52,8 @@ def missing(record: Record) -> str:
     return (
         f"Did not report: {listing(record.missing, 12)}. Run the whole suite (`from crackqa.suite "
         "import *`) to its end, with no -k, --lf, skip, xfail or test of the same name in its "
-        "place, and check that each name in `require` is a test that is collected."
+        "place, and check that each name in `require` is a test that is collected. To run only "
+        'your other tests and leave the verdict alone, use -m "not crackqa".'
     )
 
 

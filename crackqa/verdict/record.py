@@ -1,6 +1,5 @@
 """verdict.json. One record feeds every output."""
 
-from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -63,15 +62,6 @@ class Record(Struct, frozen=True, kw_only=True):
     @property
     def failed(self) -> list[Gate]:
         return [gate for gate in self.gates if gate.passed is False]
-
-
-def decide(gates: Iterable[Gate], missing: list[str], error: str | None) -> Verdict:
-    outcomes = [gate.passed for gate in gates]
-    if error is not None:
-        return "error"
-    if False in outcomes:
-        return "rejected"
-    return "accepted" if any(outcomes) and not missing else "incomplete"
 
 
 def as_builtins(value: object) -> Any:

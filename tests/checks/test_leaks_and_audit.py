@@ -57,7 +57,7 @@ def test_a_training_set_that_cannot_be_searched_is_an_error(good, tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        "x_train.npy",
+        "x.npy",
         "x.h5",
         "x.parquet",
         "x.pt",

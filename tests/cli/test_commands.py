@@ -124,6 +124,51 @@ def test_no_repeated_option_is_dropped(cli, tmp_path, checkpoint, good):
     assert (result.returncode, "one baseline" in result.stdout) == (4, True)
 
 
-def test_a_usage_error_exits_4():
+def test_a_usage_error_exits_4(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit, match="4"):
         main(["run", "model", "data", "-k", "block"])
+
+
+@pytest.mark.parametrize("words", [["--basline", "x"], ["--train"], ["--", "--tb=mistyped"]])
+def test_a_mistyped_run_leaves_no_old_verdict(words, cli, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/verdict.json").write_text("accepted")
+    assert cli("run", "--reports", "out", *words).returncode == 4
+    assert not (tmp_path / "out/verdict.json").exists()
+
+
+FAILS = "def test_own({}):\n    assert False\n"
+CONFTEST = "import pytest\n@pytest.fixture\ndef missed(crackqa_evaluation): pass"
+
+
+@pytest.mark.parametrize(
+    ("files", "require"),
+    [
+        ({"test_release_gate.py": FAILS.format("crackqa_evaluation")}, []),
+        ({"qa/test_more.py": FAILS.format("crackqa_predictions")}, []),
+        ({"qa/test_more.py": FAILS.format("missed"), "conftest.py": CONFTEST}, []),
+        ({"qa/test_more.py": FAILS.format("")}, ["test_own"]),
+        ({"qa/own.py": FAILS.format("")}, ["own.py"]),
+    ],
+    ids=["from init", "another file", "through a fixture", "required test", "required file"],
+)
+def test_the_command_runs_the_project_s_own_gates(files, require, cli, tmp_path, checkpoint, good):
+    cli("init")
+    (tmp_path / "crackqa.toml").write_text(f"require = {require}")
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --collect-only")
+    (tmp_path / "test_unit.py").write_text("raise RuntimeError")
+    (tmp_path / "qa").mkdir()
+    for name, text in files.items():
+        with (tmp_path / name).open("a") as file:
+            file.write(text)
+    result, verdict = cli("run", checkpoint, good), kit.read_verdict(tmp_path / "reports")
+    assert (result.returncode, verdict["verdict"], verdict["missing"]) == (1, "rejected", [])
+    assert "REJECTED: 1 of 11 gates failed" in result.stdout
+
+
+def test_required_tests_run_beside_the_built_in_suite(cli, tmp_path, checkpoint, good):
+    (tmp_path / "crackqa.toml").write_text('require = ["test_own"]')
+    (tmp_path / "conftest.py").write_text(CONFTEST)
+    (tmp_path / "test_own.py").write_text("def test_own(missed): pass")
+    assert "ACCEPTED: all 11 gates passed" in cli("run", checkpoint, good).stdout

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 
@@ -118,3 +119,39 @@ def test_this_checkout_s_demo_never_fills_in(pytester, pytestconfig, checkpoint)
     assert pytester.runpytest_subprocess().ret == 0
     assert kit.read_verdict(pytester.path / "reports")["demo"] is True
     assert pytester.runpytest_subprocess(f"--crackqa-model={checkpoint}").ret == 4
+
+
+@pytest.mark.parametrize(
+    ("words", "stays"),
+    [
+        (["--crackqa-basline=reports/predictions.csv"], False),
+        (["--crackqa-model"], False),
+        (["--verbos", "1"], False),
+        (["test_gaet.py"], False),
+        (["test_unit.py", "--typo"], True),
+        (["-m", "not crackqa", "--typo"], True),
+    ],
+    ids=str,
+)
+def test_a_mistyped_gate_run_leaves_no_old_pass(pytester, words, stays):
+    pytester.makepyfile(test_gate=SUITE, test_unit="def test_unit(): pass")
+    reports = pytester.mkdir("reports")
+    for name in ("verdict.json", "predictions.csv"):
+        (reports / name).write_text("accepted")
+    assert pytester.runpytest_subprocess(*words).ret == 4
+    kept = {file.name for file in reports.iterdir() if file.read_bytes() == b"accepted"}
+    assert kept == ({"verdict.json", "predictions.csv"} if stays else {"predictions.csv"})
+
+
+def test_a_second_run_into_one_folder_touches_nothing(run, pytester, checkpoint, weak):
+    second = [sys.executable, "-m", "pytest", "test_gate.py", f"--crackqa-model={checkpoint}"]
+    pytester.makepyfile(
+        test_meanwhile=f"""
+        import os, subprocess
+        def test_meanwhile():
+            other = subprocess.run({[*second, f"--crackqa-data={weak}"]}, capture_output=True)
+            assert (other.returncode, b"Another run is writing" in other.stdout) == (4, True)
+            assert os.listdir("reports") == [".crackqa.lock"]
+        """
+    )
+    assert run().ret == 0

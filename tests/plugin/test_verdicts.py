@@ -87,17 +87,13 @@ def test_other_tests_touch_only_the_exit_code(gate):
         ([], "", marking("xfail"), "recall[block]"),
         ([], "def test_recall(crackqa_evaluation):\n    pass", "", "recall[block]"),
         ([], "def test_broken(:", "", "accuracy"),
+        ([], "pytest.importorskip('absent')", "", "accuracy"),
     ],
-    ids=["-k", "all deselected", "skip", "xfail", "shadowed", "collection error"],
+    ids=["-k", "all deselected", "skip", "xfail", "shadowed", "collection error", "file skips"],
 )
 def test_incomplete(gate, pytester, weak, options, tests, conftest, missing):
     pytester.makeconftest(conftest)
-    result = gate(
-        *options,
-        *(["--crackqa-reports=reports"] if "broken" in tests else []),
-        tests=tests,
-        data=weak,
-    )
+    result = gate(*options, tests=tests, data=weak)
     assert result.outcome == ("incomplete", 1)
     assert missing in result.verdict["missing"]
     assert "Incomplete" in (pytester.path / "reports/report.html").read_text()
@@ -109,6 +105,58 @@ def test_last_failed_is_incomplete(gate, weak):
     result = gate("--lf")
     assert result.outcome == ("incomplete", 1)
     assert [g["id"] for g in result.verdict["gates"] if g["passed"]] == ["recall[block]"]
+
+
+def test_last_failed_that_passes_over_the_gate_s_file(gate, pytester):
+    pytester.makepyfile(test_a="import os\ndef test_a():\n    assert os.path.exists('mended')")
+    assert gate().outcome == ("accepted", 1)
+    (pytester.path / "mended").touch()
+    result = gate("--lf")
+    assert result.outcome == ("incomplete", 1)
+    assert '-m "not crackqa"' in result.text
+
+
+@pytest.mark.parametrize("base", ["", "unittest.TestCase"])
+@pytest.mark.parametrize(
+    "options", [("test_gate.py", "test_own.py::test_a"), ("-k", "not test_b")], ids=["id", "-k"]
+)
+def test_a_required_file_must_run_whole(gate, pytester, base, options):
+    own = f"import unittest\ndef test_a(): pass\nclass TestB({base}):\n def test_b(self): assert 0"
+    pytester.makepyfile(test_own=own)
+    result = gate(*options, settings='require = ["test_own.py"]')
+    assert result.outcome == ("incomplete", 1)
+    assert result.verdict["missing"] == ["test_own.py::TestB::test_b"]
+
+
+FETCHED = """
+@pytest.fixture(scope="session")
+def fetched(request):
+    return request.getfixturevalue("crackqa_predictions")
+def test_first(fetched): pass
+def test_second(fetched): assert False
+"""
+FETCHING = "def test_own(request):\n    assert not request.getfixturevalue('crackqa_evaluation')\n"
+MARKED = "@pytest.mark.crackqa\ndef test_own():\n    assert False"
+
+
+@pytest.mark.parametrize("tests", [FETCHING, FETCHED, MARKED], ids=["test", "fixture", "marker"])
+def test_every_way_to_write_a_gate_rejects(gate, tests):
+    assert gate(tests=tests).outcome == ("rejected", 1)
+
+
+def test_unit_tests_alone_are_no_gate_run(gate, pytester, weak):
+    tests = f"{OWN.format(0)}{FETCHING.replace('own', 'late')}def test_unit(): pass"
+    result = gate("-m", "not crackqa", f"--crackqa-data={weak}", tests=tests)
+    assert (result.ret, result.verdict) == (0, {"verdict": "accepted"})
+    result.assert_outcomes(passed=1, skipped=1)
+    assert [file.name for file in (pytester.path / "reports").iterdir()] == ["verdict.json"]
+    assert gate("-m", "not crackqa or crackqa", data=weak).outcome == ("rejected", 1)
+
+
+def test_the_marker_selects_the_whole_gate(gate):
+    tests = "def test_needed(): pass\ndef test_unit(): assert False"
+    result = gate("-m", "crackqa", tests=tests, settings='require = ["test_needed"]')
+    assert result.outcome == ("accepted", 0)
 
 
 def test_partial_excuses_only_the_exit_code(gate):
@@ -210,7 +258,7 @@ def test_a_lost_worker_or_a_killed_run_leaves_no_pass(pytester, checkpoint, good
     assert pytester.runpytest_subprocess(*options, "-n2").ret == 1
     assert kit.read_verdict(pytester.path / "reports")["verdict"] == "incomplete"
     pytester.runpytest_subprocess(*options)
-    assert not list((pytester.path / "reports").iterdir())
+    assert not list((pytester.path / "reports").glob("[!.]*"))
 
 
 NAN_MODEL = (
