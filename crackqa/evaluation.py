@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crackqa.checks import assumed_resize, baseline, robustness, wiring
+from crackqa.checks import assumptions, baseline, diagnosis, robustness
 from crackqa.checks.base import Exam, Finding, Gate, Scope
 from crackqa.checks.measures import Metrics, ModelRecord, describe_model, measure
 from crackqa.checks.plan import CHECKS, eased, not_checked, required_gates, scope_of
@@ -125,18 +125,20 @@ def examine(settings: Settings, data: Dataset, model: Model, terminal: str | Non
         answers = collect_answers(model, settings.preprocess, data, workshop, changes)
         predictions = answers.predictions
         data_sha256 = _pinned(data.sha256(predictions.hashes, settings.gated_columns), settings)
-        exam = Exam(scope, answers, workshop, rival, training)
+        old = baseline.score_baseline(rival, predictions, workshop) if rival else None
+        exam = Exam(scope, answers, workshop, old, training)
         outcomes = [check.run(exam) for check in CHECKS]
         gates = [gate for outcome in outcomes for gate in outcome.gates]
         decision = decide(planned, gates, None, settings.require)
         findings = [finding for outcome in outcomes for finding in outcome.findings]
         try:
             if decision.verdict != "rejected":
-                assumed_resize.confirm(exam)
+                assumptions.confirm(exam, gates)
             else:
-                findings = wiring.diagnose(answers) + findings
+                findings = diagnosis.diagnose(answers, settings.config) + findings
         finally:
-            answers.save()
+            for scored in filter(None, (answers, old)):
+                scored.save()
         given = answers.pictures_at_hand(predictions.mistakes)
     record = begin_record(
         scope,

@@ -16,29 +16,39 @@ class _BatchCounts(keras.metrics.Metric):  # type: ignore[misc]
     def __init__(self, num_classes: int, from_logits: bool, name: str = "confusion", **kwargs: Any):
         super().__init__(name=name, **kwargs)
         self.num_classes, self.from_logits = num_classes, from_logits
+        # The last row and column count what names no class. TensorFlow keeps int32 variables off
+        # the GPU, where XLA then cannot reach them; "int" is int64 there.
         self.counts = self.add_variable(
-            shape=(num_classes, num_classes), initializer="zeros", dtype="int32", name="counts"
+            shape=(num_classes + 1,) * 2, initializer="zeros", dtype="int", name="counts"
         )
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         ops = keras.ops
-        true = self._one_hot(y_true, 0.5 if self.num_classes == 2 else None)
-        predicted = self._one_hot(y_pred, 0.0 if self.from_logits else 0.5)
-        self.counts.assign_add(ops.cast(ops.matmul(ops.transpose(true), predicted), "int32"))
+        true = self._one_hot(y_true, is_label=True)
+        predicted = self._one_hot(y_pred, is_label=False)
+        added = ops.matmul(ops.transpose(true), predicted)
+        self.counts.assign_add(ops.cast(added, self.counts.dtype))
 
-    def _one_hot(self, values: Any, cut: float | None) -> Any:
-        ops = keras.ops
+    def _one_hot(self, values: Any, *, is_label: bool) -> Any:
+        ops, classes = keras.ops, self.num_classes
         values = ops.cast(values, "float32")
-        if len(values.shape) > 1 and values.shape[-1] == self.num_classes:
-            values = ops.argmax(values, axis=-1)
-        elif cut is not None:
-            values = values > cut
-        indices = ops.cast(ops.reshape(values, (-1,)), "int32")
-        return ops.one_hot(indices, self.num_classes, dtype="float32")
+        if len(values.shape) > 1 and values.shape[-1] == classes:
+            highest = ops.equal(values, ops.max(values, axis=-1, keepdims=True))
+            winners = ops.count_nonzero(highest, axis=-1)
+            valid = ops.equal(winners, 1) if is_label else ~ops.any(ops.isnan(values), axis=-1)
+            indices = ops.argmax(values, axis=-1)
+        elif self.from_logits and not is_label:
+            valid, indices = ops.isfinite(values), values > 0
+        elif classes == 2:
+            valid, indices = ops.logical_and(values >= 0, values <= 1), values > 0.5
+        else:
+            valid, indices = ops.equal(values, ops.clip(ops.round(values), 0, classes - 1)), values
+        indices = ops.where(valid, ops.cast(indices, "int32"), classes)
+        return ops.one_hot(ops.reshape(indices, (-1,)), classes + 1, dtype="float32")
 
     def result(self) -> Any:
         counts = keras.ops.cast(self.counts, "float32")
-        return keras.ops.divide_no_nan(keras.ops.trace(counts), keras.ops.sum(counts))
+        return keras.ops.divide_no_nan(keras.ops.trace(counts[:-1, :-1]), keras.ops.sum(counts))
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "num_classes": self.num_classes, "from_logits": self.from_logits}
@@ -74,7 +84,7 @@ class ConfusionMonitor(keras.callbacks.Callback):  # type: ignore[misc]
         self.metric = _BatchCounts(num_classes, from_logits)
         self.step = 0
         self.history: list[tuple[int, ConfusionMatrix]] = []
-        self._before: Array = np.zeros_like(self.matrix.counts)
+        self._before: Array = self._counts()
 
     def update(self, true: ArrayLike, predicted: ArrayLike) -> None:
         """One training step."""
@@ -92,7 +102,14 @@ class ConfusionMonitor(keras.callbacks.Callback):  # type: ignore[misc]
         added = self._counts() - self._before
         if not added.any():
             raise ValueError("The monitor saw no labels: compile(metrics=[monitor.metric]).")
-        self.matrix.counts += added
+        if labels := added[-1].sum():
+            raise ValueError(
+                f"{labels} labels of this batch name no class from 0 to {len(added) - 2}. Count "
+                "the classes from 0, and check num_classes."
+            )
+        if added[:, -1].any():
+            raise ValueError("Some scores are NaN, or a lone logit that needs from_logits=True.")
+        self.matrix.counts += added[:-1, :-1]
         self._advance(self.step + 1 + batch - self._first_batch)
 
     def _counts(self) -> Array:

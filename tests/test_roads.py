@@ -150,6 +150,18 @@ def test_the_resize_matters(judge):
         judge("leaky", graph={"output": "add"})  # so no convention applies
 
 
+def test_images_stored_turned_are_asked_about(judge, roads, tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    for file in roads.glob("validation/*/*"):
+        (tmp_path / file.parent.name).mkdir(exist_ok=True)
+        turned = Image.open(file).transpose(Image.Transpose.ROTATE_90)
+        turned.save(tmp_path / file.parent.name / f"{file.stem}.png", exif=exif)
+    with pytest.raises(CrackQAError, match="Which exif does production use"):
+        judge("leaky", tmp_path)
+    assert judge("leaky", tmp_path, preprocess={"exif": True}).metrics.accuracy == 0.978
+
+
 def test_leaks(judge, roads, tmp_path, monkeypatch):
     monkeypatch.setattr(matching, "SAME_PICTURE", 0.5)  # no unrelated pair comes even this near
     planted = {(row["validation"], row["train"]) for row in rows(roads / "train-sample.leaks.csv")}

@@ -60,3 +60,23 @@ def test_a_callback_without_its_metric_says_so():
         model.fit(
             np.ones((4, 4)), np.ones(4), verbose=0, callbacks=[ConfusionMonitor(2, positive=1)]
         )
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"),
+    [(3, [0, 3]), (3, [0, -1]), (3, [0, 0.5]), (3, [[1, 0, 0], [0, 0, 0]]), (2, [1, 2])],
+    ids=str,
+)
+def test_a_label_out_of_range_is_not_dropped(classes, labels):
+    model, monitor = frozen_model(classes, "softmax"), ConfusionMonitor(classes, positive=1)
+    model.compile("sgd", lambda _, scores: scores[:, 0], metrics=[monitor.metric])
+    with pytest.raises(ValueError, match="1 labels of this batch name no class"):
+        model.fit(np.ones((2, 4)), np.array(labels), verbose=0, callbacks=[monitor])
+
+
+def test_it_compiles_with_xla_and_has_no_variable_that_a_gpu_cannot_hold():
+    model, monitor = frozen_model(3, "softmax"), ConfusionMonitor(3, positive=1)
+    model.compile("sgd", "mse", metrics=[monitor.metric], jit_compile=True)
+    model.fit(np.ones((3, 4)), np.eye(3), verbose=0, callbacks=[monitor])
+    assert monitor.matrix.counts.sum(axis=1).tolist() == [1, 1, 1]
+    assert monitor.metric.counts.value.dtype.name == "int64"

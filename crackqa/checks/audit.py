@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from crackqa.checks import wiring
 from crackqa.checks.base import Exam, Finding, Outcome, Planned, Scope
 from crackqa.checks.linking import Links
 from crackqa.data.fingerprint import SIDE, is_blank, unit_vectors
@@ -14,6 +15,7 @@ _DUPLICATE = 0.9
 _SIGNS_APART = 0.2 * SIDE * SIDE
 _AT_ONCE = 2048
 _CONFIDENT = 0.8
+_CREDIBLE = 0.7
 _MOST_SUSPECTS = 10
 
 
@@ -97,7 +99,10 @@ def look_alikes(facts: Array) -> list[Array]:
 def _suspects(exam: Exam) -> Array:
     predictions = exam.predictions
     first = predictions.mistakes[:_MOST_SUSPECTS]
-    if predictions.probabilities is None:
+    repetition = exam.answers.repetition
+    # A model that is miswired or weak is no witness against a label.
+    is_credible = predictions.matrix.accuracy >= _CREDIBLE and not wiring.symptom(predictions)
+    if predictions.probabilities is None or not is_credible or (repetition and repetition.unstable):
         return first[:0]
     return np.asarray(
         first[predictions.probabilities[first, predictions.predicted[first]] >= _CONFIDENT]

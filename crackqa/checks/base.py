@@ -12,7 +12,6 @@ from crackqa.data.classes import Classes
 from crackqa.data.dataset import Dataset
 from crackqa.data.training_set import TrainingSet
 from crackqa.metrics.definitions import Array
-from crackqa.models.model import Model
 from crackqa.scoring.answers import Answers
 from crackqa.scoring.predictions import Predictions
 from crackqa.scoring.scorer import Workshop
@@ -88,7 +87,7 @@ class Exam:
     scope: Scope
     answers: Answers
     workshop: Workshop
-    baseline: Model | None
+    baseline: Answers | None
     training: TrainingSet | None
 
     @property

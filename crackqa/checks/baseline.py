@@ -14,6 +14,8 @@ from crackqa.metrics.definitions import OVERALL, PER_CLASS, Array
 from crackqa.metrics.paired import Paired, holm, sign_flip_p
 from crackqa.models.model import Model
 from crackqa.scoring.answers import Answers, collect_answers
+from crackqa.scoring.predictions import Predictions
+from crackqa.scoring.scorer import Workshop
 from crackqa.settings import Baseline
 from crackqa.text import exact, percent, plain_percent, points
 
@@ -53,7 +55,7 @@ def run(exam: Exam) -> Outcome:
     if exam.baseline is None:
         return Outcome()
     planned = plan(exam.scope)
-    old, new, data = _baseline_answers(exam, exam.baseline), exam.predictions, exam.data
+    old, new, data = exam.baseline, exam.predictions, exam.data
     was_right = old.predictions.correct
     parts = [np.ones(len(data), bool), *(data.labels == index for index in data.classes.tested)]
     pairs = [Paired.of(was_right[part], new.correct[part], exam.unit[part]) for part in parts]
@@ -87,11 +89,12 @@ def open_baseline(scope: Scope) -> Model | None:
         raise CrackQAError(f"The baseline: {error}") from None
 
 
-def _baseline_answers(exam: Exam, model: Model) -> Answers:
+def score_baseline(model: Model, candidate: Predictions, workshop: Workshop) -> Answers:
     """A baseline that is badly fed would be easy to beat, so that is an error, not a pass."""
-    preprocess = exam.settings.baseline.preprocess or exam.settings.preprocess
+    settings = workshop.settings
+    preprocess = settings.baseline.preprocess or settings.preprocess
     try:
-        old = collect_answers(model, preprocess, exam.data, exam.workshop)
+        old = collect_answers(model, preprocess, candidate.data, workshop)
     except CrackQAError as error:
         message = (
             str(error)
@@ -102,9 +105,10 @@ def _baseline_answers(exam: Exam, model: Model) -> Answers:
     if old.repetition and old.repetition.unstable:
         fault = repeatable.fault(old.repetition).replace("[graph", "[baseline.graph")
         raise CrackQAError(f"The baseline {model.path} is {fault}.")
-    if wiring.symptom(old.predictions) and not wiring.symptom(exam.predictions):
-        found = wiring.cure(wiring.trials(old), exam.data.classes, "baseline.preprocess")
-        if found and (found.toml or "").startswith("classes"):
+    if wiring.symptom(old.predictions) and not wiring.symptom(candidate):
+        search = wiring.search(old)
+        found = search.cure(settings.config, "baseline.preprocess")
+        if found and search.best.order:
             raise CrackQAError(
                 f"The baseline {model.path} has its classes in another order than the "
                 "candidate, so "

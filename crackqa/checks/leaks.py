@@ -1,14 +1,19 @@
 """Validation images that are also in the training set: copied, re-saved, resized or mirrored."""
 
+import numpy as np
+
 from crackqa.checks import twins
 from crackqa.checks.base import Exam, Finding, Gate, Outcome, Planned, Scope, Twin
 from crackqa.checks.twins import Match
-from crackqa.data.decode import decode, read_bytes
+from crackqa.data.decode import pixels_of
+from crackqa.data.preprocess import decoding_of
+from crackqa.scoring.answers import ask_for_bits
 from crackqa.scoring.progress import progress
 from crackqa.scoring.stream import ahead, gather, refuse_unreadable
 from crackqa.text import counted, listing
 
 _TRAINING_AT_ONCE = 4096
+_STACK = "holds several frames, which cannot be searched; save each as a file"
 
 
 def plan(scope: Scope) -> list[Planned]:
@@ -55,15 +60,20 @@ def run(exam: Exam) -> Outcome:
 
 
 def _search(exam: Exam, files: list[str]) -> list[Match]:
-    facts, exif = exam.answers.facts, exam.settings.preprocess.exif
+    facts, decoding = exam.answers.facts, decoding_of(exam.settings.preprocess)
+    ask_for_bits(facts, exam.data.paths, exam.settings.config)
     found: list[Match] = []
     doubtful: dict[int, Match] = {}
     problems: dict[int, str] = {}
     with progress(exam.workshop.terminal, "looking for leaks", len(files)) as advance:
         for start in range(0, len(files), _TRAINING_AT_ONCE):
             some = files[start : start + _TRAINING_AT_ONCE]
-            read = gather(exam.workshop.survey(some, exif), some, advance)
+            read = gather(exam.workshop.survey(some, decoding), some, advance)
             problems |= {start + place: reason for place, reason in read.problems.items()}
+            if not read.problems:
+                ask_for_bits(read.facts, some, exam.settings.config)
+                stacks = np.flatnonzero(read.facts["has_more_frames"])
+                problems |= dict.fromkeys((start + stacks).tolist(), _STACK)
             for near in () if problems else twins.closest(facts, read.facts):
                 match = near._replace(training=start + near.training)
                 own, other = facts[near.validation], read.facts[near.training]
@@ -78,11 +88,12 @@ def _search(exam: Exam, files: list[str]) -> list[Match]:
     refuse_unreadable(problems, files)
 
     def second_look(match: Match) -> Match:
-        pair = (exam.data.file(match.validation), files[match.training])
-        one, other = (decode(read_bytes(file), exif=exif) for file in pair)
-        return match._replace(
-            similarity=twins.similarity_if_aliased(one, other, mirrored=match.mirrored)
-        )
+        with (
+            pixels_of(exam.data.file(match.validation), decoding) as one,
+            pixels_of(files[match.training], decoding) as other,
+        ):
+            similarity = twins.similarity_if_aliased(one, other, mirrored=match.mirrored)
+        return match._replace(similarity=similarity)
 
     looked = ahead(second_look, doubtful.values())
     return found + [match for match in looked if match.similarity >= twins.SAME_PICTURE]

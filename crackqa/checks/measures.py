@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from crackqa.data.classes import no_crack_class
 from crackqa.metrics.confusion import TwoClassView
-from crackqa.metrics.definitions import OVERALL, PER_CLASS, Metric
+from crackqa.metrics.definitions import OVERALL, PER_CLASS, Metric, Tally
 from crackqa.models.base import ModelInfo
 from crackqa.scoring.answers import Answers
 from crackqa.scoring.predictions import Predictions
@@ -42,10 +42,10 @@ class ModelRecord(Struct, frozen=True):
 def measure(predictions: Predictions, settings: Settings) -> Metrics:
     """Untested classes stay out of the averages; predicting one is still a mistake."""
     classes, matrix = predictions.data.classes, predictions.matrix
-    no_crack = no_crack_class(classes, settings)
+    no_crack, tally = no_crack_class(classes, settings), Tally.of(matrix.counts)
 
     def value(name: str, over: tuple[int, ...]) -> float:
-        return float(Metric(name, over).exact(matrix.counts))
+        return float(Metric(name, over).exact(tally))
 
     return Metrics(
         **{name: value(name, classes.tested) for name in OVERALL},
@@ -63,7 +63,6 @@ def describe_model(answers: Answers) -> ModelRecord:
     model, scorer, predictions = answers.model, answers.scorer, answers.predictions
     if scorer is None:
         return ModelRecord(model.path, model.sha256, model.format)
-    is_guess = answers.lone_output and not (model.graph.scores or scorer.info.scores)
     return ModelRecord(
         model.path,
         model.sha256,
@@ -73,7 +72,7 @@ def describe_model(answers: Answers) -> ModelRecord:
         layout=scorer.feed.layout,
         scores=predictions.kind,
         preprocess=scorer.feed.pipeline.described(),
-        assumed=(*scorer.feed.assumed, *["scores"] * is_guess),
+        assumed=answers.assumed,
         file=model.files.path,
         others=model.others,
     )

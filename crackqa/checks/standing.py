@@ -30,6 +30,11 @@ class Sitting:
         unit = np.unique(exam.unit[among], return_inverse=True)[1]
         return cls(true, predicted, unit, len(exam.data.classes))
 
+    def folded(self, positive: Array) -> "Sitting":
+        """The classes marked `positive` become class 0, and the rest class 1."""
+        side = (~positive).astype(np.int64)
+        return Sitting(side[self.true], side[self.predicted], self.unit, 2)
+
     @cached_property
     def counts(self) -> Array:
         return ConfusionMatrix(self.classes).update(self.true, self.predicted).counts
@@ -82,7 +87,11 @@ def judge(
         margin_words(images) if is_exact or images is None else f"about {margin_words(images)}"
     )
     needed, fewest = None, exam.settings.min_images
-    if distinct is not None and distinct < fewest:
+    if distinct is not None and distinct < fewest and value <= exact(threshold):
+        few = f"it also has only {counted(distinct, 'distinct image')}, and min_images is {fewest}"
+        message = sentence(standing, why, few)
+        images = None
+    elif distinct is not None and distinct < fewest:
         message = sentence(
             f"{subject} fails for want of evidence: only "
             f"{counted(distinct, 'distinct image')}, and min_images is {fewest}",

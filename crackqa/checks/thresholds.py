@@ -1,7 +1,6 @@
 """The nine default gates, and any other metric that is given a threshold."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -28,12 +27,6 @@ class MetricGate(Planned):
     subject: str
     no_crack: int | None = None
     """Set if the metric is of the crack / no-crack view."""
-
-    def value(self, counts: Array) -> Fraction:
-        if self.no_crack is not None:
-            sides = np.eye(2, dtype=np.int64)[(np.arange(len(counts)) == self.no_crack).astype(int)]
-            counts = sides.T @ counts @ sides
-        return self.metric.exact(counts)
 
 
 def plan(scope: Scope) -> list[MetricGate]:
@@ -95,18 +88,15 @@ def _per_class(given: Thresholds, classes: Classes) -> dict[int, ClassThresholds
 def run(exam: Exam) -> Outcome:
     whole, names, outcome = Sitting.of(exam), exam.data.classes.names, Outcome()
     for gate in plan(exam.scope):
-        sitting = whole
+        sitting, metric, distinct = whole, gate.metric, None
         if gate.no_crack is not None:
-            true, predicted = (
-                (side == gate.no_crack).astype(int) for side in (whole.true, whole.predicted)
-            )
-            sitting = Sitting(true, predicted, whole.unit, 2)
-        distinct = None
-        if gate.metric.name in PER_CLASS:
-            distinct = len(np.unique(exam.picture[sitting.true == gate.metric.over[0]]))
+            sitting = whole.folded(np.arange(len(names)) != gate.no_crack)
         why = _why(gate, sitting.counts, names)
+        if metric.name in PER_CLASS:  # as one class against the rest, it costs the same for any
+            sitting = sitting.folded(np.arange(sitting.classes) == metric.over[0])
+            metric, distinct = Metric(metric.name), len(np.unique(exam.picture[sitting.true == 0]))
         outcome.gates.append(
-            judge(gate, gate.subject, gate.metric, sitting, exam, distinct=distinct, why=why)
+            judge(gate, gate.subject, metric, sitting, exam, distinct=distinct, why=why)
         )
     for index in exam.data.classes.tested:
         if not whole.counts[:, index].any():
@@ -118,16 +108,15 @@ def run(exam: Exam) -> Outcome:
 
 
 def _why(gate: MetricGate, counts: Array, names: tuple[str, ...]) -> str:
-    metric, wrong = gate.metric, counts - np.diag(counts.diagonal())
+    metric = gate.metric
     if gate.no_crack is not None:
-        missed, false_alarms = int(wrong[_CRACK].sum()), int(wrong[_SOUND].sum())
+        missed, false_alarms = int(counts[_CRACK, _SOUND]), int(counts[_SOUND, _CRACK])
         return f"{counted(missed, 'crack')} missed, {counted(false_alarms, 'false alarm')}"
     index, reasons = metric.over[0], []
-    if metric.name == "recall" and wrong[index].any():
-        reasons.append(
-            f"most often taken for {names[wrong[index].argmax()]} ({wrong[index].max()})"
-        )
-    if metric.name in ("precision", "specificity") and (column := wrong[:, index]).any():
+    others = np.arange(len(counts)) != index
+    if metric.name == "recall" and (row := counts[index] * others).any():
+        reasons.append(f"most often taken for {names[row.argmax()]} ({row.max()})")
+    if metric.name in ("precision", "specificity") and (column := counts[:, index] * others).any():
         reasons.append(f"most false alarms are {names[column.argmax()]} ({column.max()})")
     if metric.name in _SWAYED_BY_SIZES:
         if never := [names[i] for i in metric.over if not counts[:, i].any()]:

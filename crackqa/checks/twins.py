@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crackqa.data import fingerprint
+from crackqa.data.decode import Decoded
 from crackqa.data.fingerprint import SIDE, unit_vectors
 from crackqa.data.resize import RESIZES, Size
 from crackqa.metrics.definitions import Array
@@ -71,7 +72,8 @@ def similarity_if_aliased(one: Array, other: Array, *, mirrored: bool) -> float:
         tries += [shrink(large, size)[:, ::-1] for shrink in shrinks]
     else:
         tries = [shrink(large, size) for shrink in shrinks]
-    prints = fingerprint.facts([fingerprint.glance(pixels) for pixels in (small, *tries)])["print"]
+    glances = [fingerprint.glance(Decoded(pixels)) for pixels in (small, *tries)]
+    prints = fingerprint.facts(glances)["print"]
     first, *rest = unit_vectors(prints)
     return max(float((first * vector).sum()) for vector in rest)
 

@@ -1,6 +1,6 @@
-"""Most terrible scores are wiring: try the likely causes on a sample, and name the cure."""
+"""Most terrible scores are wiring. Choose a cure on some images, and confirm it on others."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -13,15 +13,19 @@ from crackqa.data.preprocess import CHANNELS, COLOUR_SCALES, SCALES, Pipeline
 from crackqa.data.resize import COMMON_RESIZES
 from crackqa.metrics.confusion import ConfusionMatrix
 from crackqa.metrics.definitions import Array
+from crackqa.metrics.paired import sign_flip_p
 from crackqa.scoring.answers import Answers
 from crackqa.scoring.predictions import Predictions, sample
 from crackqa.scoring.reader import View
-from crackqa.text import toml_value
+from crackqa.settings.advice import advise
+from crackqa.text import counted, toml_value
 
-_SAMPLE = 100
+_TO_CHOOSE, _TO_CONFIRM = 100, 300
 _FEWEST_A_CLASS = 5
-_FAR_BETTER = 0.10
+_FEWEST_TO_TELL = 30
+_CLEAR_GAIN = 0.05
 _WORTH_A_CHANGE = 0.03
+_LEVEL = 0.02
 
 Changes = dict[str, Any]
 
@@ -32,16 +36,69 @@ class Trial:
     order: tuple[int, ...] | None
     """For each output, the class that it really stands for."""
     accuracy: float
+    """With each class weighted equally."""
 
     @property
     def merit(self) -> float:
         """Of two cures that score alike, the simpler is the likelier."""
         return self.accuracy - _WORTH_A_CHANGE * (len(self.settings) + (self.order is not None))
 
-    def assignments(self, classes: Classes) -> dict[str, str]:
+    def top_level(self, classes: Classes) -> Changes:
         order = [classes.folders[i] or classes.names[i] for i in self.order or ()]
-        changes = {"classes": order, **self.settings} if order else self.settings
-        return {key: f"{key} = {toml_value(value)}" for key, value in changes.items()}
+        return {"classes": order} if order else {}
+
+    def described(self, classes: Classes) -> str:
+        changes = self.top_level(classes) | self.settings
+        return " and ".join(f"{key} = {toml_value(value)}" for key, value in changes.items())
+
+
+@dataclass(frozen=True)
+class Search:
+    classes: Classes
+    trials: list[Trial]
+    """The present settings first."""
+    best: Trial
+    held_out: int
+    """The images that played no part in choosing `best`, on which the rest is measured."""
+    before: float = 0
+    after: float = 0
+    p_value: float = 1
+
+    def cure(self, config: str | None, table: str = "preprocess") -> Finding | None:
+        chance = 1 / len(self.classes.tested)
+        if self.p_value > _LEVEL or self.after < max(self.before, chance + 0.05) + _CLEAR_GAIN:
+            return None
+        advice = advise(config, {"": self.best.top_level(self.classes), table: self.best.settings})
+        rest = " That is still poor, so look for a second fault too." if self.after < 0.6 else ""
+        message = (
+            f"This looks like wiring: with {self.best.described(self.classes)}, "
+            f"{self.held_out} images that played no part in choosing it score {self.after:.0%}, "
+            f"against {self.before:.0%} now.{rest} If that is how the model was trained and is "
+            f"served, {advice.where}:"
+        )
+        return Finding("wiring", message, [], toml=advice.toml)
+
+    def doubt(self) -> str | None:
+        """Where no cure was confirmed, why one still cannot be ruled out."""
+        now, has_gained = self.trials[0].accuracy, self.after >= self.before + _CLEAR_GAIN
+        lead = ""
+        if self.best.accuracy >= now + _CLEAR_GAIN:
+            lead = (
+                f"The best try, {self.best.described(self.classes)}, scores "
+                f"{self.best.accuracy:.0%} against {now:.0%} on the images that chose it. "
+            )
+        if self.held_out < _FEWEST_TO_TELL:
+            return (
+                f"{lead}There are too few images to tell a wiring fault from chance. Try again "
+                f"with at least {2 * _FEWEST_TO_TELL} different ones."
+            )
+        if not lead:
+            return None
+        others = counted(self.held_out, "other")
+        figures = f"On {others} it scores {self.after:.0%} against {self.before:.0%}"
+        if has_gained and self.p_value > _LEVEL:
+            return f"{lead}{figures}, and those are too few images to tell that from chance."
+        return f"{lead}{figures}, so it is no cure."
 
 
 def symptom(predictions: Predictions) -> str | None:
@@ -57,75 +114,94 @@ def symptom(predictions: Predictions) -> str | None:
     return "Another class order would score far better" if _better_order(counts) else None
 
 
-def trials(answers: Answers) -> list[Trial]:
-    """The present settings first, then each likely alternative, all on one sample."""
+def search(answers: Answers) -> Search:
+    predictions, classes = answers.predictions, answers.predictions.data.classes
+    chosen, held_out = _split(answers)
+    trials = _trials(answers, chosen, held_out)
+    best = max(trials, key=lambda trial: trial.merit)
+    if best is trials[0] or not len(held_out):
+        return Search(classes, trials, best, len(held_out))
+    true, now = predictions.labels[held_out], predictions.predicted[held_out]
+    [cured] = _predicted(answers, held_out, [best.settings]) if best.settings else [now]
+    was_right, is_right = now == true, _reordered(cured, best.order) == true
+    sizes = np.bincount(true)
+    losses = (was_right.astype(int) - is_right) * np.rint(sizes.max() / sizes[true]).astype(int)
+    before, after = _balanced(was_right, true), _balanced(is_right, true)
+    return Search(classes, trials, best, len(held_out), before, after, sign_flip_p(losses))
+
+
+def scalings_no_worse(answers: Answers, keys: Collection[str]) -> list[Changes]:
+    """The other values of these settings with which a sample scores about as well, or better."""
+    assert answers.scorer is not None
     predictions = answers.predictions
-    classes = len(predictions.data.classes)
-    chosen = sample(predictions, max(_FEWEST_A_CLASS, _SAMPLE // classes))
-    if answers.scorer is None or answers.scorer.feed.pipeline.function:
-        chosen = np.arange(len(predictions))
-    true = predictions.labels[chosen]
+    chosen = sample(predictions, max(_FEWEST_A_CLASS, _TO_CHOOSE // len(predictions.data.classes)))
+    others = [one for one in _scalings(answers.scorer.feed.pipeline) if one.keys() <= set(keys)]
+    enough = predictions.correct[chosen].mean() - _WORTH_A_CHANGE
+    return [
+        settings
+        for settings, predicted in zip(others, _predicted(answers, chosen, others), strict=True)
+        if (predicted == predictions.labels[chosen]).mean() >= enough
+    ]
 
-    def outcomes(settings: Changes, predicted: Array) -> Iterator[Trial]:
-        answered = predicted >= 0
-        counts = ConfusionMatrix(classes).update(true[answered], predicted[answered]).counts
-        yield Trial(settings, None, float(counts.trace() / len(true)))
-        if order := _better_order(counts if settings else predictions.matrix.counts):
-            yield Trial(settings, order, float(counts[order, range(classes)].sum() / len(true)))
 
-    tried = list(outcomes({}, predictions.predicted[chosen]))
-    if answers.scorer is None or answers.scorer.feed.pipeline.function:
-        return tried
-    pipeline = answers.scorer.feed.pipeline
+def _split(answers: Answers) -> tuple[Array, Array]:
+    """Images to choose a cure on, and others to confirm it on. Copies count once."""
+    predictions, count = answers.predictions, len(answers.predictions.data.classes)
+    distinct = np.unique(answers.facts["pixels"], return_index=True)[1]  # in a random order
+    chosen, held_out = [], []
+    for label in predictions.data.classes.tested:
+        members = distinct[predictions.labels[distinct] == label]
+        first = min(-(-len(members) // 2), max(_FEWEST_A_CLASS, _TO_CHOOSE // count))
+        chosen.append(members[:first])
+        held_out.append(members[first:][: max(_FEWEST_A_CLASS, _TO_CONFIRM // count)])
+    return np.concatenate(chosen), np.concatenate(held_out)
+
+
+def _trials(answers: Answers, chosen: Array, held_out: Array) -> list[Trial]:
+    predictions, count = answers.predictions, len(answers.predictions.data.classes)
+    true, trials = predictions.labels[chosen], []
+
+    def add(settings: Changes, predicted: Array, labels: Array, for_order: Array) -> None:
+        answered = for_order >= 0
+        counts = ConfusionMatrix(count).update(labels[answered], for_order[answered]).counts
+        for order in dict.fromkeys([None, _better_order(counts)]):
+            accuracy = _balanced(_reordered(predicted, order) == true, true)
+            trials.append(Trial(settings, order, accuracy))
 
     def attempt(candidates: list[Changes]) -> None:
-        views = [View(replace(pipeline, **settings)) for settings in candidates]
-        for settings, predicted in zip(
-            candidates, answers.predict_sample(chosen, views), strict=True
+        for settings, found in zip(
+            candidates, _predicted(answers, chosen, candidates), strict=True
         ):
-            tried.extend(outcomes(settings, predicted))
+            add(settings, found, true, found)
 
-    resizes = [
-        {"resize": name} for name in COMMON_RESIZES if pipeline.size and name != pipeline.resize
+    free = np.setdiff1d(np.arange(len(predictions)), held_out)
+    add({}, predictions.predicted[chosen], predictions.labels[free], predictions.predicted[free])
+    if answers.scorer is None:
+        return trials
+    pipeline = answers.scorer.feed.pipeline
+    turns: list[Changes] = [{"exif": not pipeline.exif}] if answers.facts["is_turned"].any() else []
+    resizes: list[Changes] = [
+        {"resize": n} for n in COMMON_RESIZES if pipeline.size and n != pipeline.resize
     ]
-    attempt([*_scalings(pipeline), *resizes])
-    best = max(tried, key=lambda trial: trial.merit).settings
-    if best and resizes and "resize" not in best:
-        attempt([best | resize for resize in resizes])
-    return tried
+    attempt(turns if pipeline.function else [*_scalings(pipeline), *resizes, *turns])
+    if best := max(trials, key=lambda trial: trial.merit).settings:
+        attempt([best | more for more in [*resizes, *turns] if more.keys().isdisjoint(best)])
+    return trials
 
 
-def cure(tried: list[Trial], classes: Classes, table: str = "preprocess") -> Finding | None:
-    now, best = tried[0], max(tried, key=lambda trial: trial.merit)
-    if best.accuracy < max(now.accuracy + _FAR_BETTER, 1.5 / len(classes), 0.5):
-        return None
-    lines = best.assignments(classes)
-    steps = [line for key, line in lines.items() if key != "classes"]
-    blocks = [lines.get("classes"), "\n".join([f"[{table}]", *steps]) if steps else None]
-    return Finding(
-        "wiring",
-        f"This looks like wiring: with {' and '.join(lines.values())} the sample scores "
-        f"{best.accuracy:.0%}, against {now.accuracy:.0%} now. If that is how the model "
-        "was trained "
-        "and is served, put this in crackqa.toml:",
-        [],
-        toml="\n\n".join(filter(None, blocks)),
-    )
+def _predicted(answers: Answers, indices: Array, candidates: list[Changes]) -> list[Array]:
+    assert answers.scorer is not None
+    pipeline = answers.scorer.feed.pipeline
+    return answers.predict_sample(indices, [View(replace(pipeline, **c)) for c in candidates])
 
 
-def diagnose(answers: Answers) -> list[Finding]:
-    """For a rejected run. It never changes the verdict."""
-    if (seen := symptom(answers.predictions)) is None:
-        return []
-    found = cure(trials(answers), answers.predictions.data.classes)
-    what = (
-        "class order" if answers.scorer is None else "class order, scale, channel order or resize"
-    )
-    nothing = (
-        f"{seen}, and no other {what} cures it. Check that the weights are the trained ones, and "
-        "that the labels are right."
-    )
-    return [found or Finding("no_cure", nothing, [])]
+def _reordered(predicted: Array, order: tuple[int, ...] | None) -> Array:
+    return predicted if order is None else np.array([*order, -1])[predicted]
+
+
+def _balanced(right: Array, true: Array) -> float:
+    sizes = np.bincount(true)
+    return float((np.bincount(true, right)[sizes > 0] / sizes[sizes > 0]).mean())
 
 
 def _scalings(pipeline: Pipeline) -> Iterator[Changes]:

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from crackqa.checks import repeatable, wiring
+from crackqa.checks import diagnosis, repeatable, wiring
 from crackqa.checks.plan import required_gates, scope_of
 from crackqa.data.dataset import Dataset, list_dataset
 from crackqa.evaluation import open_model, workshop_for
@@ -37,7 +37,7 @@ def doctor(request: Request) -> int:
             _show_model(Scorer(model, settings.preprocess, data.classes, workshop))
             data = _thinned(data)
         answers = collect_answers(model, settings.preprocess, data, workshop)
-        _show_trials(answers)
+        _show_trials(answers, settings.config)
         answers.save()
     return 0
 
@@ -78,22 +78,26 @@ def _thinned(data: Dataset) -> Dataset:
     )
 
 
-def _show_trials(answers: Answers) -> None:
-    predictions, tried = answers.predictions, wiring.trials(answers)
-    classes = predictions.data.classes
+def _show_trials(answers: Answers, config: str | None) -> None:
+    predictions, search = answers.predictions, wiring.search(answers)
     _say("", f"Accuracy on {counted(len(predictions), 'image')}: {predictions.matrix.accuracy:.1%}")
+    if "exif" in answers.assumed:
+        _say(f"Turned by EXIF (assumed): {counted(answers.facts['is_turned'].sum(), 'image')}")
     if answers.repetition and answers.repetition.unstable:
         _say(f"The model is {repeatable.fault(answers.repetition)}.")
-    best = sorted(tried[1:], key=lambda trial: -trial.merit)[:_MOST_TRIALS]
+    now, *others = search.trials
     rows = [
-        (f"{t.accuracy:.0%}", ", ".join(t.assignments(classes).values()) or "as it is")
-        for t in [tried[0], *best]
+        (f"{trial.accuracy:.0%}", trial.described(search.classes) or "as it is")
+        for trial in [now, *sorted(others, key=lambda trial: -trial.merit)[:_MOST_TRIALS]]
     ]
     _say("On a sample, the best alternatives:", *(f"  {line}" for line in table(rows)), "")
-    if found := wiring.cure(tried, classes):
+    if found := search.cure(config):
         _say(found.message, "", found.toml or "")
     else:
         _say(
-            "No wiring fault found: no other class order, scale, channel order or resize "
-            "does far better."
+            search.doubt()
+            or "No wiring fault found: no other class order, scale, channel order or resize does "
+            "clearly better."
         )
+    for finding in diagnosis.squashed(answers):
+        _say("", finding.message)

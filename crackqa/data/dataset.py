@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from crackqa.data.class_names import refuse_other_names_in_data
 from crackqa.data.classes import Classes, resolve_classes
 from crackqa.data.folders import list_folder
 from crackqa.data.manifest import manifest_labels, manifest_paths, refuse_repeats
@@ -93,6 +94,7 @@ def _from_folders(root: str, settings: Settings) -> Dataset:
     paths.sort(key=lambda path: index[path.partition("/")[0]])
     loose = [(path, "outside any class folder") for path in found.images if "/" not in path]
     labels = np.array([index[path.partition("/")[0]] for path in paths], np.int64)
+    refuse_other_names_in_data(root, paths, labels.tolist(), {}, classes, settings)
     return Dataset(root, root, paths, labels, classes, ignored=found.ignored + loose)
 
 
@@ -103,6 +105,12 @@ def _from_manifest(file: str, settings: Settings) -> Dataset:
     paths = manifest_paths(table)
     refuse_repeats(table, paths)
     classes, labels = manifest_labels(table, paths, settings)
+    others = {
+        name: [row[place] for row in table.rows]
+        for place, name in enumerate(table.header)
+        if name.casefold() not in ("path", "label")
+    }
+    refuse_other_names_in_data(file, paths, labels, others, classes, settings)
     columns = {
         name: [
             cell or BLANK_VALUE for cell in table.column(name, may_be_blank=name != settings.group)

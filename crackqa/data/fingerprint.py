@@ -6,6 +6,7 @@ import numpy as np
 import xxhash
 
 from crackqa.data import separable
+from crackqa.data.decode import Decoded
 from crackqa.metrics.definitions import Array
 
 SIDE = 32
@@ -15,6 +16,9 @@ FACTS: np.dtype[Any] = np.dtype(
         ("height", np.uint32),
         ("width", np.uint32),
         ("contrast", np.float32),  # the range of the thumbnail's greys
+        ("is_turned", np.bool_),
+        ("bits_filled", np.uint8),
+        ("has_more_frames", np.bool_),
         ("print", np.int8, (SIDE, SIDE)),
     ]
 )
@@ -23,15 +27,18 @@ _ROWS_ENOUGH = 160
 _BLUR = np.exp(-0.5 * np.subtract.outer(np.arange(SIDE), np.arange(SIDE)) ** 2)
 _BLUR = np.where(_BLUR > 1e-4, _BLUR / _BLUR.sum(axis=1, keepdims=True), 0).astype(np.float32)
 
-Glance = tuple[int, int, int, Array]
+Glance = tuple[Array, dict[str, int]]
 
 
-def glance(pixels: Array) -> Glance:
+def glance(decoded: Decoded) -> Glance:
     """All that `facts` needs of a picture, so that the picture itself can be dropped."""
+    known = decoded._asdict()
+    pixels = known.pop("pixels")
     height, width = pixels.shape[:2]
     step = max(1, height // _ROWS_ENOUGH)
     thumbnail = separable.resize(separable.area, pixels[step // 2 :: step], (SIDE, SIDE))
-    return xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data), height, width, thumbnail
+    digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data)
+    return thumbnail, {"pixels": digest, "height": height, "width": width, **known}
 
 
 def facts(glances: list[Glance]) -> Array:
@@ -42,7 +49,9 @@ def facts(glances: list[Glance]) -> Array:
     or a shadow do not.
     """
     records = np.zeros(len(glances), FACTS)
-    records["pixels"], records["height"], records["width"], thumbnails = zip(*glances, strict=True)
+    thumbnails, fields = zip(*glances, strict=True)
+    for name in fields[0]:
+        records[name] = [one[name] for one in fields]
     greys = np.stack(thumbnails) @ _LUMA
     records["contrast"] = np.ptp(greys, axis=(1, 2))
     greys -= greys.mean(axis=(1, 2), keepdims=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from crackqa.data.decode import is_image
+from crackqa.data.image_files import is_image
 from crackqa.errors import CrackQAError
 
 _LITTER = re.compile(r"\..*|__MACOSX|__pycache__|@eaDir|thumbs\.db|desktop\.ini", re.I | re.S)

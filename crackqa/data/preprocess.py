@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from crackqa.data.resize import RESIZES, Size, to_image
+from crackqa.data.decode import Decoding
+from crackqa.data.image_files import UnreadableImage
+from crackqa.data.resize import RESIZES, Size, to_8_bit_values, to_image
 from crackqa.errors import CrackQAError, check_choice, explained
 from crackqa.metrics.definitions import Array
 from crackqa.settings import Preprocess, UserFunction
@@ -22,6 +24,21 @@ SCALES: dict[str, tuple[float, PerChannel, PerChannel]] = {
 }
 COLOUR_SCALES = ("imagenet", "caffe")
 CHANNELS = ("rgb", "bgr")
+_MOST_FLOAT_PIXELS = 70_000_000
+
+
+def decoding_of(given: Preprocess) -> Decoding:
+    return Decoding(given.exif is not False, given.bits)
+
+
+def within_limit(picture: Array) -> Array:
+    """For a picture that is about to become floats, at 12 bytes a pixel."""
+    if picture.shape[0] * picture.shape[1] > _MOST_FLOAT_PIXELS:
+        raise UnreadableImage(
+            f"is over the limit of {_MOST_FLOAT_PIXELS // 10**6} megapixels for a picture that is "
+            "not resized; set `size` under [preprocess]"
+        )
+    return picture
 
 
 def check_preprocess(given: Preprocess) -> None:
@@ -54,6 +71,7 @@ class Pipeline:
     """None leaves each picture at its own size."""
     grey: bool = False
     exif: bool = True
+    bits: int | None = None
     crop: float | None = None
     resize: str = "skimage"
     scale: str = "0..1"
@@ -63,27 +81,36 @@ class Pipeline:
     function: UserFunction | None = None
 
     @property
+    def decoding(self) -> Decoding:
+        return Decoding(self.exif, self.bits)
+
+    @property
     def picture_key(self) -> tuple[object, ...]:
         """All that `picture` depends on."""
-        return self.size, self.grey, self.exif, self.crop, self.resize
+        return self.size, self.grey, self.decoding, self.crop, self.resize
 
     def picture(self, pixels: Array) -> Array:
-        """Cropped and resized: float32 (height, width, 1 or 3) from 0 to 255."""
+        """Cropped and resized: float32 (height, width, 1 or 3) from 0 to 255.
+
+        With no `size`, it stays uint8, a quarter of the bytes.
+        """
         if self.crop is not None:
             pixels = self._centre(pixels, self.crop)
         if self.grey:
             pixels = np.asarray(to_image(pixels).convert("L"))[:, :, None]
-        if self.size is None or pixels.shape[:2] == self.size:
+        if self.size is None:
+            return pixels
+        if pixels.shape[:2] == self.size:
             return pixels.astype(np.float32)
         return RESIZES[self.resize](pixels, self.size)
 
     def numbers(self, picture: Array) -> Array:
         if self.function is not None:
-            result = self.function(np.array(to_image(picture)))
+            result = self.function(np.array(to_8_bit_values(picture)))
             with explained(f"The function {self.function} gave no array", "Return the input."):
                 return np.asarray(result).astype(np.float32, casting="same_kind")
         divisor, *built_in = SCALES[self.scale]
-        values = picture / np.float32(divisor)
+        values = np.divide(within_limit(picture), np.float32(divisor), dtype=np.float32)
         for mean, std in (built_in, (self.mean or 0, self.std or 1)):
             if (mean, std) != (0, 1):
                 values = (values - np.array(mean, np.float32)) / np.array(std, np.float32)
@@ -91,7 +118,8 @@ class Pipeline:
 
     def described(self) -> dict[str, Any]:
         """The steps in force, as JSON holds them."""
-        steps = {"exif": self.exif, "function": str(self.function)} if self.function else vars(self)
+        own = {**vars(self.decoding), "function": str(self.function)}
+        steps = own if self.function else vars(self)
         return {
             key: list(value) if isinstance(value, tuple) else value
             for key, value in steps.items()

@@ -13,10 +13,13 @@ from crackqa.metrics.definitions import Array
 Size = tuple[int, int]
 
 
+def to_8_bit_values(pixels: Array) -> Array:
+    return pixels if pixels.dtype == np.uint8 else np.rint(pixels).clip(0, 255).astype(np.uint8)
+
+
 def to_image(pixels: Array) -> Image.Image:
     """(H, W, 1 or 3), from 0 to 255, as a Pillow image."""
-    if pixels.dtype != np.uint8:
-        pixels = np.rint(pixels).clip(0, 255).astype(np.uint8)
+    pixels = to_8_bit_values(pixels)
     return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
 
 

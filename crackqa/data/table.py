@@ -2,12 +2,14 @@
 
 import csv
 import io
+import os
 import re
 import unicodedata
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from crackqa.data.image_files import has_image_suffix, is_image
 from crackqa.errors import CrackQAError
 from crackqa.text import listing
 
@@ -67,11 +69,13 @@ def read_table(file: str) -> Table:
         text = Path(file).read_text(encoding="utf-8-sig")
         for delimiter in ",;\t|":
             reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            top = []
             for row in islice(reader, _ROWS_ABOVE_HEADER):
-                header = [cell.strip() for cell in row]
-                if "path" in map(str.casefold, header):
-                    body = [(reader.line_num, row) for row in reader]
-                    return _table(file, delimiter, header, body)
+                top.append([cell.strip() for cell in row])
+                if "path" in map(str.casefold, top[-1]):
+                    _refuse_rows_above(file, top)
+                    first = [(reader.line_num, top[-1])]
+                    return _table(file, delimiter, first + [(reader.line_num, r) for r in reader])
     except OSError as error:
         raise CrackQAError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
@@ -84,12 +88,23 @@ def read_table(file: str) -> Table:
     )
 
 
-def _table(
-    file: str, delimiter: str, header: list[str], body: list[tuple[int, list[str]]]
-) -> Table:
-    rows, lines = [], []
+def _refuse_rows_above(file: str, top: list[list[str]]) -> None:
+    """As when a spreadsheet sorts the header in among the rows."""
+    if names := [cell for row in top[:-1] for cell in row if _names_an_image(file, cell)]:
+        raise CrackQAError(f"{file} lists {names[0]} above its header. Move the header to the top.")
+
+
+def _table(file: str, delimiter: str, body: list[tuple[int, list[str]]]) -> Table:
+    header = body[0][1]
+    rows: list[list[str]] = []
+    lines: list[int] = []
     for line, raw in body:
         row = [from_text(cell.strip()) for cell in raw]
+        if any(_swallows_rows(file, cell, delimiter, len(header)) for cell in row if "\n" in cell):
+            raise CrackQAError(
+                f"{file}: a quoted cell after line {max(lines, default=1)} runs on to line "
+                f"{line}, and hides those rows. Close or remove the stray quote."
+            )
         if not any(row) or row == header:
             continue
         if any(row[len(header) :]):
@@ -97,18 +112,20 @@ def _table(
                 f"{file}: line {line} has more cells than the header. Put double quotes around a "
                 "value that holds the delimiter."
             )
-        if any(_swallows_rows(cell, delimiter, len(header)) for cell in row):
-            raise CrackQAError(
-                f"{file}: a quoted cell runs over several rows, up to line {line}, and hides "
-                "them. Close or remove the stray quote."
-            )
         rows.append(row + [""] * (len(header) - len(row)))
         lines.append(line)
     return Table(file, header, rows, lines)
 
 
-def _swallows_rows(cell: str, delimiter: str, columns: int) -> bool:
-    """A note may run over lines, but lines shaped like rows mean an unclosed quote."""
-    return "\n" in cell and any(
-        line.count(delimiter) >= columns - 1 for line in cell.splitlines()[1:]
+def _swallows_rows(file: str, cell: str, delimiter: str, columns: int) -> bool:
+    """A note may run over lines, but lines that are like rows mean an unclosed quote."""
+    lines = [line.split(delimiter) for line in cell.splitlines()[1:]]
+    return any(
+        len(cells) >= columns or any(_names_an_image(file, one.strip(' "')) for one in cells)
+        for cells in lines
     )
+
+
+def _names_an_image(file: str, cell: str) -> bool:
+    path = os.path.join(os.path.dirname(file), plain_path(cell))
+    return has_image_suffix(cell) or (os.path.isfile(path) and is_image(path))

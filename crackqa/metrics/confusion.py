@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crackqa.metrics.definitions import Array, Metric
+from crackqa.metrics.definitions import Array, Metric, Tally
 
 
 @dataclass(frozen=True)
@@ -138,13 +138,20 @@ class ConfusionMatrix:
 
     def _per_class(self, name: str) -> Array:
         metrics = (Metric(name, (index,)) for index in range(self.num_classes))
-        return np.array([float(metric.exact(self.counts)) for metric in metrics])
+        tally = Tally.of(self.counts)
+        return np.array([float(metric.exact(tally)) for metric in metrics])
 
     def _indices(self, given: ArrayLike, side: str) -> Array:
         values = np.atleast_1d(np.asarray(given, np.float64))
         if np.isnan(values).any():
             raise ValueError(f"{side} holds NaN.")
         if values.ndim == 2 and values.shape[1] == self.num_classes:
+            tied = (values == values.max(axis=1, keepdims=True)).sum(axis=1) > 1
+            if len(bad := np.flatnonzero(tied if side == "true" else ~values.any(axis=1))):
+                raise ValueError(
+                    f"Row {bad[0]} of {side} names no one class: {values[bad[0]].tolist()}. A "
+                    "one-hot row is all zero when its index is out of range."
+                )
             return np.asarray(values.argmax(axis=1))
         if values.shape[1:] not in ((), (1,)):
             raise ValueError(

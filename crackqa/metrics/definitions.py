@@ -37,7 +37,7 @@ def _precision(tally: Tally) -> Ratios:
 
 
 def _specificity(tally: Tally) -> Ratios:
-    others = tally.true.sum(axis=-1, keepdims=True) - tally.true
+    others = tally.true.sum(axis=-1)[..., None] - tally.true
     return others - (tally.predicted - tally.right), others
 
 
@@ -46,7 +46,7 @@ def _f1(tally: Tally) -> Ratios:
 
 
 def _accuracy(tally: Tally) -> Ratios:
-    return tally.right.sum(axis=-1, keepdims=True), tally.true.sum(axis=-1, keepdims=True)
+    return tally.right.sum(axis=-1)[..., None], tally.true.sum(axis=-1)[..., None]
 
 
 PER_CLASS = ("recall", "precision", "specificity", "f1")
@@ -78,15 +78,17 @@ class Metric:
     """The class that it is about, or those that it averages."""
 
     def parts(self, tally: Tally) -> list[Ratios]:
+        """The tally may be a sparse one."""
         columns = [0] if self.name == "accuracy" else list(self.over)
         ratios = (part(tally) for part in _PARTS[self.name])
         return [(hits[..., columns], totals[..., columns]) for hits, totals in ratios]
 
-    def exact(self, counts: Array) -> Fraction:
+    def exact(self, counts: "Array | Tally") -> Fraction:
         """A ratio with nothing to divide by, such as a never-predicted class's precision, is 0."""
+        tally = counts if isinstance(counts, Tally) else Tally.of(counts)
         means = [
             sum(map(Fraction, hits.tolist(), np.maximum(totals, 1).tolist())) / Fraction(len(hits))
-            for hits, totals in self.parts(Tally.of(counts))
+            for hits, totals in self.parts(tally)
         ]
         if len(means) == 1:
             return means[0]
@@ -99,15 +101,16 @@ class Metric:
         [(hits, totals)] = self.parts(Tally.of(counts))
         return int(hits[0]), int(totals[0])
 
-    def approximate(self, tally: Tally) -> Array:
-        return combine(self.parts(tally))
-
 
 def combine(parts: list[Ratios]) -> Array:
     """`Metric.exact` in floating point, over any leading axes."""
     means: list[Array] = [
         (hits / np.maximum(totals, 1e-300)).mean(axis=-1) for hits, totals in parts
     ]
+    return harmonic(means)
+
+
+def harmonic(means: list[Array]) -> Array:
     if len(means) == 1:
         return means[0]
     return np.asarray(2 * means[0] * means[1] / np.maximum(means[0] + means[1], 1e-300))

@@ -9,7 +9,7 @@ no mistakes or few groups, where a bootstrap claims certainty.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -18,12 +18,45 @@ from crackqa.metrics.definitions import Array, Metric, Ratios, Tally, combine
 _DRAWS = 10_000
 _FEWEST_DRAWS = 2_000
 _WEIGHTS_AT_ONCE = 2_000_000
+_MOST_DENSE_CLASSES = 50
 
 
 def clopper_pearson_lower(hits: float, total: float, confidence: float) -> float:
     from scipy.special import betaincinv
 
     return float(betaincinv(hits, total - hits + 1, 1 - confidence)) if hits > 0 else 0.0
+
+
+def _table(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
+    """Sums by row and column; sparse where there are many classes, since a unit touches few."""
+    if shape[1] > _MOST_DENSE_CLASSES:
+        from scipy import sparse
+
+        return cast(Array, sparse.csr_array((values, (rows, columns)), shape))
+    table = np.zeros(shape, np.int64)
+    np.add.at(table, (rows, columns), values)
+    return table
+
+
+def _dense_kinds(sides: list[Array]) -> tuple[Array, Array, Array]:
+    """Side by side: which rows hold anything, the different ones sorted, and which is which."""
+    table = np.hstack(sides)
+    used = np.asarray(table.any(axis=1))
+    return used, *np.unique(table[used], axis=0, return_inverse=True)
+
+
+def _sparse_kinds(sides: list[Array]) -> tuple[Array, Array, Array]:
+    from scipy import sparse
+
+    table = sparse.hstack([sparse.csr_array(side) for side in sides], "csr")
+    table.eliminate_zeros()
+    table.sort_indices()
+    used = np.diff(table.indptr) > 0
+    table = table[used]
+    entries = np.stack([table.indices, table.data], axis=1).astype(">i8")
+    keys = np.array([row.tobytes() for row in np.split(entries, table.indptr[1:-1])], object)
+    _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
+    return used, table[first], kind
 
 
 @dataclass(frozen=True)
@@ -43,10 +76,10 @@ class Units:
         row = np.concatenate([np.arange(len(cells)), len(cells) + group])
         true = np.concatenate([cells // classes, true[~alone]])
         predicted = np.concatenate([cells % classes, predicted[~alone]])
-        tally = Tally(*np.zeros((3, len(cells) + len(groups), classes), np.int64))
-        np.add.at(tally.right, (row, true), true == predicted)
-        np.add.at(tally.true, (row, true), 1)
-        np.add.at(tally.predicted, (row, predicted), 1)
+        shape = (len(cells) + len(groups), classes)
+        ones = np.ones(len(row), np.int64)
+        entries = [(ones * (true == predicted), true), (ones, true), (ones, predicted)]
+        tally = Tally(*(_table(values, row, column, shape) for values, column in entries))
         return cls(tally, np.concatenate([count, np.ones(len(groups), np.int64)]))
 
     def evidence(self, metric: Metric) -> "Evidence":
@@ -63,11 +96,14 @@ class Evidence:
     @classmethod
     def of(cls, parts: list[Ratios], count: Array) -> Self:
         # Merged and sorted, the units give the same draws whatever their names or order.
-        table = np.hstack([side for part in parts for side in part])
-        used = table.any(axis=1)
-        kinds, kind = np.unique(table[used], axis=0, return_inverse=True)
-        sides = np.hsplit(kinds.astype(np.float64), 2 * len(parts))
-        merged = np.bincount(kind.reshape(-1), count[used], len(kinds))
+        sides = [side for part in parts for side in part]
+        is_dense = all(isinstance(side, np.ndarray) for side in sides)
+        used, kinds, kind = (_dense_kinds if is_dense else _sparse_kinds)(sides)
+        width = kinds.shape[1] // len(sides)
+        sides = [
+            kinds[:, i * width : (i + 1) * width].astype(np.float64) for i in range(len(sides))
+        ]
+        merged = np.bincount(kind.reshape(-1), count[used], kinds.shape[0])
         return cls(list(zip(sides[::2], sides[1::2], strict=True)), merged)
 
     @property
@@ -119,7 +155,7 @@ class Evidence:
     @cached_property
     def _draws(self) -> tuple[Array, Array]:
         random = np.random.RandomState(0)  # NumPy promises never to change this stream
-        at_once = max(1, min(_DRAWS, _WEIGHTS_AT_ONCE // len(self.count)))
+        at_once = max(1, min(_DRAWS, _WEIGHTS_AT_ONCE // max(self.parts[0][0].shape)))
         heaviest = [self._heaviest(totals) for _, totals in self.parts]
         lows, highs = [], []
         for _ in range(-(-_FEWEST_DRAWS // at_once)):
@@ -137,5 +173,6 @@ class Evidence:
 
     def _heaviest(self, totals: Array) -> Array:
         sums = self.count @ totals
-        heaviest = totals[(totals / np.maximum(sums, 1)).sum(axis=1).argmax()]
+        row = (totals @ (1 / np.maximum(sums, 1))).argmax()
+        heaviest = (np.arange(totals.shape[0]) == row) @ totals
         return np.where(sums == 0, 1, heaviest)  # a ratio of nothing could be anything

@@ -1,13 +1,15 @@
 """What every format provides."""
 
-from collections.abc import Callable, Iterable, Sequence
+import ast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
-from crackqa.settings.schema import ScoreKind
+from crackqa.settings.schema import Graph, ScoreKind
 from crackqa.text import listing, toml_value
 
 Shape = tuple[int | None, ...]
@@ -37,6 +39,10 @@ class ModelInfo(Struct, frozen=True):
     """The `scale` that the model itself settles."""
     scores: ScoreKind | None = None
     """Set where a lone output is known to be a logit."""
+    likely_scale: str | None = None
+    """Where the model only hints at it; this is then what is assumed."""
+    classes: tuple[str, ...] = ()
+    """The names that its file gives its outputs."""
 
 
 @dataclass(frozen=True)
@@ -78,3 +84,22 @@ def choose(key: str, wanted: str | None, names: Sequence[str], fitting: Sequence
         f"The model leaves a choice of {key}: {listing(candidates, 20)}. Name the right one in "
         f"the settings, for example:\n\n[graph]\n{key} = {toml_value(candidates[0])}"
     )
+
+
+def refuse_unused(settings: Graph, *keys: str) -> None:
+    if unused := [key for key in keys if getattr(settings, key)]:
+        raise CrackQAError(f"[graph] `{unused[0]}` would have no effect on this model. Remove it.")
+
+
+def names_in(metadata: Mapping[str, object]) -> tuple[str, ...]:
+    """Exporters write a list, or a dict by index, often as its JSON or Python text."""
+    for key in ("names", "classes", "class_names", "labels", "id2label"):
+        names = metadata.get(key)
+        with suppress(ValueError, SyntaxError, KeyError, TypeError):
+            names = ast.literal_eval(names) if isinstance(names, str) else names
+            if isinstance(names, dict):
+                by_index = {int(index): name for index, name in names.items()}
+                names = [by_index[index] for index in range(len(by_index))]
+            if isinstance(names, list | tuple):
+                return tuple(map(str, names))
+    return ()

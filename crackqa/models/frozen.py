@@ -3,7 +3,7 @@
 from typing import Any
 
 from crackqa.errors import CrackQAError
-from crackqa.models.base import ModelFiles, Runtime
+from crackqa.models.base import ModelFiles, Runtime, refuse_unused
 from crackqa.models.graph import parsed, session_runtime, start_session
 from crackqa.models.tensorflow_core import core
 from crackqa.settings import Graph
@@ -13,6 +13,7 @@ _WITHOUT_VARIABLE = {"RefSwitch": "Switch", "AssignSub": "Sub", "AssignAdd": "Ad
 
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
+    refuse_unused(settings, "signature")
     graph_def = parsed(core().graph.GraphDef(), files.path)
     if not graph_def.node:
         raise CrackQAError(

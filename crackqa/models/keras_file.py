@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from crackqa.errors import CrackQAError
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime, Shape, open_shape
+from crackqa.models.base import ModelFiles, ModelInfo, Runtime, Shape, open_shape, refuse_unused
 from crackqa.models.graph_state import stateful_nodes
 from crackqa.models.probe import scores_runtime
 from crackqa.settings import Graph
@@ -47,7 +47,9 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
 def keras_runtime(model: Any, settings: Graph, classes: int) -> Runtime:
     import tensorflow as tf
 
+    refuse_unused(settings, "signature", "feeds")
     if not getattr(model, "inputs", None):  # a subclassed model does not know its input
+        refuse_unused(settings, "output")
         return Runtime(ModelInfo(), lambda batch: model(batch, training=False))
     if len(model.inputs) != 1:
         raise CrackQAError(
@@ -124,17 +126,30 @@ def _python_code(config: Any) -> Iterator[str]:
             yield from _python_code(item)
 
 
-def _layers(model: Any) -> Iterator[Any]:
-    for layer in model.layers:
-        yield from _layers(layer) if hasattr(layer, "layers") else [layer]
+def _steps(model: Any) -> Iterator[Any]:
+    """In the order that they run. A subclass is one step, since its `call` may do anything."""
+    match type(model).__name__:
+        case "Sequential":
+            inside = model.layers
+        case "Functional":  # Keras 3 leaves bare arithmetic out of `layers`
+            inside = getattr(model, "operations", model.layers)
+        case _:
+            yield model
+            return
+    for step in inside:
+        yield from _steps(step)
 
 
 def _settled_scale(model: Any) -> str | None:
-    """A leading Rescaling layer that divides by about 255 or 127.5 expects plain pixels."""
-    layers = (layer for layer in _layers(model) if not type(layer).__name__.startswith(_AUGMENTING))
-    first: Any = next(layers, None)
+    """A leading Rescaling layer that divides by 255 or 127.5 expects plain pixels."""
+    first: Any = next((step for step in _steps(model) if not _keeps_values(step)), None)
     if type(first).__name__ != "Rescaling":
         return None
-    if np.max(np.abs(first.scale)) < 0.02:
+    if np.all((np.asarray(first.scale) >= 1 / 257) & (np.asarray(first.scale) <= 1 / 50)):
         return "0..255"
     return "0..1" if np.all(np.equal(first.scale, 2) & np.equal(first.offset, -1)) else None
+
+
+def _keeps_values(step: Any) -> bool:
+    is_built_in = type(step).__module__.partition(".")[0] in _KERAS_PACKAGES
+    return is_built_in and type(step).__name__.startswith(_AUGMENTING)

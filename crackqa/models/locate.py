@@ -6,7 +6,7 @@ import mmap
 import re
 from pathlib import Path
 
-from crackqa.data.decode import LFS_POINTER
+from crackqa.data.image_files import LFS_POINTER
 from crackqa.errors import CrackQAError
 from crackqa.models.base import ModelFiles
 from crackqa.text import listing

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from crackqa.errors import CrackQAError, brief, explained
 from crackqa.metrics.definitions import Array
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime
+from crackqa.models.base import ModelFiles, ModelInfo, Runtime, refuse_unused
 from crackqa.models.locate import PREDICTIONS, locate, model_sha256, other_models
 from crackqa.models.probe import is_unbounded
 from crackqa.models.tensorflow_core import starting_runtime
@@ -84,6 +84,7 @@ class Model:
                 from crackqa.models.keras_file import keras_runtime
 
                 return keras_runtime(self.function, self.graph, self.classes)
+            refuse_unused(self.graph, "output", "signature", "feeds")
             return Runtime(ModelInfo(), self.function)
         try:
             with _LOADING, starting_runtime():

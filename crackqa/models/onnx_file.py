@@ -5,7 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from crackqa.errors import CrackQAError, import_extra
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime, choose, open_shape
+from crackqa.models.base import (
+    ModelFiles,
+    ModelInfo,
+    Runtime,
+    choose,
+    names_in,
+    open_shape,
+    refuse_unused,
+)
 from crackqa.models.probe import scores_runtime
 from crackqa.settings import Graph
 from crackqa.text import toml_value
@@ -19,6 +27,7 @@ def _dtype(declared: str) -> str:
 
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
+    refuse_unused(settings, "signature")
     runtime = import_extra("onnxruntime", "onnx", "An ONNX model")
     options = runtime.SessionOptions()
     options.log_severity_level = 4
@@ -34,6 +43,8 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             f"It also takes {unfed[0]}. Give its value at inference, for example:\n\n"
             f"[graph.feeds]\n{toml_value(unfed[0])} = 1.0"
         )
+    for name in settings.feeds:
+        choose("feeds", name, list(inputs), [])
     feeds = {
         name: np.full(
             [size or 1 for size in open_shape(tensor.shape)],
@@ -52,9 +63,11 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
     if shape and shape[0] is None and b"DynamicQuantize" in Path(files.path).read_bytes():
         shape = (1, *shape[1:])
 
+    names = names_in(session.get_modelmeta().custom_metadata_map)
+
     def build(output: str) -> Runtime:
         fed = {name: settings.feeds[name] for name in feeds}
-        info = ModelInfo(shape, _dtype(source.type), source.name, output, fed)
+        info = ModelInfo(shape, _dtype(source.type), source.name, output, fed, classes=names)
         return Runtime(
             info,
             lambda batch: session.run([output], {source.name: batch, **feeds})[0],

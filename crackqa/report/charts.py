@@ -17,6 +17,7 @@ from crackqa.report.fonts import bundled_font
 
 _DPI = 130
 _LONGEST_LABEL = 26
+_MOST_LABELS = 180  # with more classes, their labels and counts would overlap
 _RIGHT, _WRONG = (
     "#2166ac",
     "#f4a23a",
@@ -107,6 +108,10 @@ def _clipped(label: str) -> str:
     return label if len(label) <= _LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
 
 
+def _labelled(classes: int) -> range:
+    return range(0, classes, -(-classes // _MOST_LABELS))
+
+
 def _inches(labels: list[str]) -> float:
     ruler: Any = RendererAgg(1, 1, _DPI)  # type: ignore[no-untyped-call]
     font = font_manager.FontProperties()
@@ -137,7 +142,7 @@ def _matrix(counts: Any, labels: list[str], words: dict[str, str]) -> tuple[Figu
     )
     axes.invert_yaxis()
     for (true, predicted), images in np.ndenumerate(counts):
-        if images or count <= 12:
+        if (images and count <= _MOST_LABELS) or count <= 12:
             colour = "white" if shares[true, predicted] > 0.62 else "black" if images else "#666"
             axes.text(
                 predicted, true, str(images), ha="center", va="center", color=colour, size=font_size
@@ -148,8 +153,9 @@ def _matrix(counts: Any, labels: list[str], words: dict[str, str]) -> tuple[Figu
         "va": "center",
         "rotation_mode": "anchor",
     }
-    axes.set_xticks(range(count), labels, **slant if slanted else {})
-    axes.set_yticks(range(count), labels)
+    named = _labelled(count)
+    axes.set_xticks(named, labels[:: named.step], **slant if slanted else {})
+    axes.set_yticks(named, labels[:: named.step])
     axes.set(xlabel=words["predicted"], ylabel=words["true"])
     axes.set_title(words["matrix"], y=1)
     key = figure.colorbar(cells, _axes(figure, left + side + 0.12, bottom + side - 3.5, 0.14, 3.5))
@@ -201,9 +207,10 @@ def _bars(
         solid_capstyle="butt",
         label=words["threshold"] + level,
     )
-    for row, tally in enumerate(tallies):
-        axes.text(1.025, row, tally, va="center")
-    axes.set_yticks(rows, labels)
+    named = _labelled(count)
+    for row in named:
+        axes.text(1.025, row, tallies[row], va="center")
+    axes.set_yticks(named, labels[:: named.step])
     axes.set_xticks(np.linspace(0, 1, 6), [f"{step}%" for step in range(0, 101, 20)])
     axes.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xlabel=words["share"])
     axes.set_title(words["bars"], y=1 + 0.35 / tall)

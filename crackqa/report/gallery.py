@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crackqa.checks.base import Finding
+from crackqa.data.decode import pixels_of
+from crackqa.data.preprocess import decoding_of
 from crackqa.evaluation import Evaluation
 from crackqa.report import pictures
 from crackqa.report.pictures import LARGE, SMALL, Card
+from crackqa.settings import Preprocess
 
 _MOST_GROUPS = 150
 _MOST_A_GROUP = 24
@@ -40,7 +43,8 @@ class Curator:
         self._record, self._predictions = evaluation.record, evaluation.predictions
         self._views, self._data = evaluation.views, evaluation.predictions.data
         self._given = evaluation.given
-        self._exif = self._record.settings["preprocess"]["exif"]
+        given = self._record.settings["preprocess"]
+        self._decoding = decoding_of(Preprocess(exif=given["exif"], bits=given["bits"]))
         self._index = {path: index for index, path in enumerate(self._data.paths)}
         self._mistakes: dict[int, list[Card]] = {}
 
@@ -93,10 +97,11 @@ class Curator:
     def _own_and_given(self, index: int) -> tuple[str, str | None]:
         file, sha256 = self._data.file(index), self._predictions.hashes[index]
         if (given := self._given.get(sha256)) is not None:
-            return pictures.preview(file, self._exif, LARGE), pictures.embed(given, SMALL)
-        pixels, view = pictures.load(file, self._exif), self._views.get("")
-        made = pictures.as_given(pixels, view, sha256) if view else None
-        return pictures.embed(pixels, LARGE), made
+            return pictures.preview(file, self._decoding, LARGE), pictures.embed(given, SMALL)
+        view = self._views.get("")
+        with pixels_of(file, self._decoding) as pixels:
+            made = pictures.as_given(pixels, view, sha256) if view else None
+            return pictures.embed(pixels, LARGE), made
 
     def _scores(self, index: int) -> str:
         names, probabilities = self._data.classes.names, self._predictions.probabilities
@@ -109,19 +114,17 @@ class Curator:
     def _field_cards(self, example: tuple[str, str]) -> list[Card]:
         name, path = example
         index, names = self._index[path], self._data.classes.names
-        pixels, sha256 = (
-            pictures.load(self._data.file(index), self._exif),
-            self._predictions.hashes[index],
-        )
+        sha256 = self._predictions.hashes[index]
         stages = [
             ("before", "", self._predictions.predicted),
             ("after", name, self._predictions.changed[name]),
         ]
-        return [
-            Card(path, f"{stage}: {names[predicted[index]]}", picture)
-            for stage, view, predicted in stages
-            if (picture := pictures.as_given(pixels, self._views[view], sha256))
-        ]
+        with pixels_of(self._data.file(index), self._decoding) as pixels:
+            return [
+                Card(path, f"{stage}: {names[predicted[index]]}", picture)
+                for stage, view, predicted in stages
+                if (picture := pictures.as_given(pixels, self._views[view], sha256))
+            ]
 
     def _sets_of(self, finding: Finding) -> list[tuple[str, tuple[str, ...]]]:
         sets: list[tuple[str, ...]] = [(twin.file, twin.twin) for twin in finding.twins]
@@ -145,7 +148,7 @@ class Curator:
 
         def card(root: str, path: str, caption: str) -> Card:
             return Card(
-                path, caption, pictures.preview(os.path.join(root, path), self._exif, SMALL)
+                path, caption, pictures.preview(os.path.join(root, path), self._decoding, SMALL)
             )
 
         if kind == "leak" and self._record.train:

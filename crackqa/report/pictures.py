@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from crackqa.data.decode import UnreadableImage, decode, read_bytes
+from crackqa.data.decode import Decoding, pixels_of
+from crackqa.data.image_files import UnreadableImage
 from crackqa.data.resize import to_image
 from crackqa.metrics.definitions import Array
 from crackqa.scoring.reader import View
@@ -41,7 +42,8 @@ def data_uri(content: bytes, kind: str) -> str:
 
 
 def embed(pixels: Array, longest: int) -> str:
-    image = to_image(pixels)
+    step = max(1, max(pixels.shape) // (4 * longest))  # spares copying all of a huge picture
+    image = to_image(pixels[::step, ::step])
     if (factor := -(-max(image.size) // longest)) > 1:
         image = image.reduce(factor)
     saved = io.BytesIO()
@@ -49,12 +51,9 @@ def embed(pixels: Array, longest: int) -> str:
     return data_uri(saved.getvalue(), "jpeg")
 
 
-def load(file: str, exif: bool) -> Array:
-    return decode(read_bytes(file), exif=exif)
-
-
-def preview(file: str, exif: bool, longest: int) -> str:
-    return embed(decode(read_bytes(file), exif=exif, preview=longest), longest)
+def preview(file: str, decoding: Decoding, longest: int) -> str:
+    with pixels_of(file, decoding, preview=longest) as pixels:
+        return embed(pixels, longest)
 
 
 def as_given(pixels: Array, view: View, sha256: str) -> str | None:

@@ -73,7 +73,9 @@ def not_checked(record: Record) -> str:
 def assumed(record: Record) -> str:
     model = record.model
     values = {**model.preprocess, "scores": model.scores}
-    return ", ".join(f"{key} = {values.get(key, 'as stored')}" for key in model.assumed)
+    return ", ".join(
+        f"{key} = {str(values.get(key, 'as stored')).lower()}" for key in model.assumed
+    )
 
 
 def mapping(record: Record) -> list[str]:

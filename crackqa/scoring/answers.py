@@ -8,6 +8,7 @@ import numpy as np
 
 from crackqa.data.changes import Change
 from crackqa.data.dataset import Dataset
+from crackqa.data.preprocess import decoding_of
 from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
 from crackqa.models.model import Model
@@ -19,9 +20,11 @@ from crackqa.scoring.repeat import Repetition, repeat
 from crackqa.scoring.scorer import Scorer, Workshop
 from crackqa.scoring.stream import gather, refuse_unreadable
 from crackqa.settings import Preprocess
+from crackqa.settings.advice import advise
 from crackqa.text import counted, listing
 
 _PIXELS_KEPT = 3_000_000
+_DARK_BY_CHANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,17 @@ class Answers:
     """None for a predictions.csv, as is `repetition`."""
     repetition: Repetition | None = None
     lone_output: bool = False
+
+    @property
+    def assumed(self) -> tuple[str, ...]:
+        """The settings that mattered, and that neither the user nor the model settled."""
+        if self.scorer is None:
+            return ()
+        is_open = {
+            "exif": self.scorer.preprocess.exif is None and self.facts["is_turned"].any(),
+            "scores": self.lone_output and not (self.model.graph.scores or self.scorer.info.scores),
+        }
+        return (*self.scorer.feed.assumed, *(key for key in is_open if is_open[key]))
 
     def predict_sample(self, indices: Array, views: Sequence[View]) -> list[Array]:
         """The classes predicted for some of the images under each view; -1 where scores are NaN."""
@@ -69,7 +83,7 @@ def collect_answers(
     files = [data.file(index) for index in range(len(data))]
     if model.is_predictions:
         with progress(workshop.terminal, "reading", len(files)) as advance:
-            read = gather(workshop.survey(files, preprocess.exif), files, advance)
+            read = gather(workshop.survey(files, decoding_of(preprocess)), files, advance)
         refuse_unreadable(read.problems, files)
         return Answers(
             model,
@@ -78,6 +92,7 @@ def collect_answers(
         )
     scorer = Scorer(model, preprocess, data.classes, workshop)
     scored = scorer.score_all(files, changes)
+    ask_for_bits(scored.facts, files, workshop.settings.config)
     for view, raw in zip(scorer.views(changes), scored.scores, strict=True):
         _refuse_nan(raw, view, model, data)
     kind = kind_of(scored.scores[0], model.graph.scores, scorer.info.scores)
@@ -94,6 +109,22 @@ def collect_answers(
     answers = Answers(model, predictions, scored.facts, scorer, repeat(scorer, predictions), lone)
     answers.save()
     return answers
+
+
+def ask_for_bits(facts: Array, files: Sequence[str], config: str | None) -> None:
+    """16-bit files that leave their high bits empty would read nearly black."""
+    filled = facts["bits_filled"]
+    deep = np.flatnonzero(filled)
+    dim = deep if filled.max() <= 14 else deep[filled[deep] <= 12]
+    if len(dim) > _DARK_BY_CHANCE * len(deep):
+        bits = max(8, -(-int(filled[dim].max()) // 2) * 2)
+        advice = advise(config, {"preprocess": {"bits": bits}})
+        raise CrackQAError(
+            f"{counted(len(dim), '16-bit image uses', '16-bit images use')} no more than {bits} "
+            f"bits, and would read nearly black: {listing((files[i] for i in dim), 3)}. How many "
+            f"bits does the camera give? If {bits}, {advice.where} (or bits = 16, if they are "
+            f"really that dark):\n\n{advice.toml}"
+        )
 
 
 def _refuse_nan(raw: Array, view: View, model: Model, data: Dataset) -> None:

@@ -4,7 +4,8 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,6 +17,8 @@ from crackqa.scoring.feed import Feed
 from crackqa.scoring.reader import Reader, View
 from crackqa.scoring.stream import Scored, gather, stream
 from crackqa.scoring.versions import library_versions, scoring_code_sha256
+
+Shard = Callable[[], Scored]
 
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 30
@@ -54,7 +57,7 @@ def score_shard(job: Job, files: Sequence[str]) -> Scored:
                 del _restored[token]
             _restored[job.token] = job.model
         model = _restored[job.token]
-        reader = Reader(job.views, job.feed.pipeline.exif, Cache())
+        reader = Reader(job.views, job.feed.pipeline.decoding, Cache())
         parts = stream(
             files,
             reader,
@@ -80,25 +83,34 @@ def on_cluster(address: str, job: Job, files: Sequence[str]) -> Iterator[Scored]
             1, min(32, len(files) // job.batch_size // (8 * max(1, len(client.nthreads()))))
         )
         step = batches * job.batch_size
-        waiting: deque[Any] = deque()
+        waiting: deque[tuple[Any, Shard]] = deque()
         for start in range(0, len(files), step):
             # Bound and named, or Dask would walk and hash every argument.
             shard = partial(score_shard, job, files[start : start + step])
-            waiting.append(client.submit(shard, key=f"crackqa-{job.token}-{start}"))
+            waiting.append((client.submit(shard, key=f"crackqa-{job.token}-{start}"), shard))
             if len(waiting) > _SHARDS_AHEAD:
-                yield _result(waiting.popleft(), client)
+                yield _result(*waiting.popleft(), client)
         while waiting:
-            yield _result(waiting.popleft(), client)
+            yield _result(*waiting.popleft(), client)
 
 
-def _result(future: Any, client: Any) -> Scored:
-    """Dask runs a lost worker's shard elsewhere, but would wait for ever with no worker left."""
-    last_seen = time.monotonic()
+def _result(future: Any, shard: Shard, client: Any) -> Scored:
+    """Dask runs a lost worker's shard elsewhere, but waits for ever for one that has paused."""
+    last_seen, paused = time.monotonic(), []
     while time.monotonic() - last_seen < _PATIENCE_SECONDS:
-        try:
+        with suppress(TimeoutError):
             scored: Scored = future.result(timeout=2)
             return scored
-        except TimeoutError:
-            if client.nthreads():
-                last_seen = time.monotonic()
+        workers = client.scheduler_info(n_workers=-1)["workers"]
+        paused = [address for address, worker in workers.items() if worker["status"] == "paused"]
+        if len(paused) < len(workers):
+            last_seen = time.monotonic()
+            if paused and any(future.key in keys for keys in client.processing(paused).values()):
+                future = client.submit(shard, key=f"{future.key}+")
+    if paused:
+        raise CrackQAError(
+            f"Every worker of the cluster has been paused at its memory limit for "
+            f"{_PATIENCE_SECONDS} seconds. Dask divides a machine's memory by its threads, so "
+            "start them with: dask worker ADDRESS --nworkers 1 --nthreads 1 --memory-limit 0"
+        )
     raise TimeoutError(f"it has had no worker for {_PATIENCE_SECONDS} seconds")

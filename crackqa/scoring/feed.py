@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from crackqa.data.preprocess import COLOUR_SCALES, Pipeline
+from crackqa.data.preprocess import COLOUR_SCALES, Pipeline, decoding_of
 from crackqa.data.resize import Size
 from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
@@ -33,8 +33,9 @@ class Feed:
 
 def settle(given: Preprocess, info: ModelInfo, *, size_may_stay_open: bool = False) -> Feed:
     layout, height, width, depth = _read_shape(info.shape, given)
+    decoding = vars(decoding_of(given))
     if given.function is not None:
-        return Feed(Pipeline(None, exif=given.exif, function=given.function), layout, ())
+        return Feed(Pipeline(None, **decoding, function=given.function), layout, ())
     if depth not in (None, 1, 3):
         raise CrackQAError(
             f"The model's input {info.shape} has {depth} channels, not 1 or 3. Name the image "
@@ -49,10 +50,12 @@ def settle(given: Preprocess, info: ModelInfo, *, size_may_stay_open: bool = Fal
         or info.scale
         or ("0..255" if info.dtype in ("uint8", "int32", "int64") else None)
     )
+    is_settled = scale is not None or given.mean is not None
+    scale = scale if is_settled else info.likely_scale
     _check_colours(given, scale, grey)
     left_open = {
         "resize": given.resize is None and size is not None,
-        "scale": scale is None and given.mean is None,
+        "scale": not is_settled,
         "channels": given.channels is None and not grey and scale != "caffe",
     }
     conventional = (info.input, info.output) == CONVENTION
@@ -62,7 +65,7 @@ def settle(given: Preprocess, info: ModelInfo, *, size_may_stay_open: bool = Fal
     pipeline = Pipeline(
         size=size,
         grey=grey,
-        exif=given.exif,
+        **decoding,
         crop=given.crop,
         resize=given.resize or "skimage",
         scale=scale or "0..1",

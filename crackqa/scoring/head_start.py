@@ -16,6 +16,7 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import IO
 
+from crackqa.data.memory import cores
 from crackqa.models.base import ModelFiles, ModelInfo
 from crackqa.models.peek import SLOW_TO_START, likely_shape
 from crackqa.models.tensorflow_core import has_started
@@ -23,7 +24,7 @@ from crackqa.scoring.cache import Cache
 from crackqa.scoring.feed import settle
 from crackqa.scoring.image_file import ImageFile
 from crackqa.scoring.reader import Reader, Source, View
-from crackqa.scoring.stream import ahead, cores, pieces
+from crackqa.scoring.stream import ahead, pieces
 from crackqa.settings import Preprocess, Settings
 
 _MOST_FILES = 5_000
@@ -88,10 +89,10 @@ def _work(channel: IO[bytes]) -> None:
     files, model, preprocess, cache = pickle.load(channel)
     pipeline = settle(preprocess, ModelInfo(likely_shape(model))).pipeline
     lookups = Cache(Settings(cache=cache), writable=False)
-    reader = Reader([View(pipeline)], pipeline.exif, lookups)
+    reader = Reader([View(pipeline)], pipeline.decoding, lookups)
 
     def prepare(piece: list[str]) -> bytes:
-        images = [ImageFile(file, pipeline.exif) for file in piece]
+        images = [ImageFile(file, pipeline.decoding) for file in piece]
         reader.read(images)
         return pickle.dumps(images, pickle.HIGHEST_PROTOCOL)
 

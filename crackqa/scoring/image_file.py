@@ -3,15 +3,18 @@
 import hashlib
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import numpy as np
 
 from crackqa.data import fingerprint
-from crackqa.data.decode import UnreadableImage, decode, read_bytes
+from crackqa.data.decode import Decoded, Decoding, decode
+from crackqa.data.image_files import UnreadableImage, read_bytes
 from crackqa.metrics.definitions import Array
 
 # Below this many source pixels for each one kept, decoding again is as quick as the cache.
 _WORTH_CACHING = 8
+_MOST_BYTES_KEPT = 8_000_000
 
 
 class _Buffer(threading.local):
@@ -25,36 +28,43 @@ _BUFFER = _Buffer()
 
 
 class ImageFile:
-    def __init__(self, path: str, exif: bool) -> None:
-        self._path, self._exif = path, exif
+    def __init__(self, path: str, decoding: Decoding) -> None:
+        self.path, self._decoding = path, decoding
         self._content: bytes | None = read_bytes(path)
         self.sha256 = hashlib.sha256(self._content).hexdigest()
-        self._pixels: Array | None = None
+        self._decoded: Decoded | None = None
+        self._held = ExitStack()
         self._glance: fingerprint.Glance | None = None
         self._pictures: dict[object, Array] = {}
         self.worth_caching: dict[object, Array] = {}
 
     def glance(self) -> fingerprint.Glance:
         if self._glance is None:
-            self._glance = fingerprint.glance(self._decoded())
+            self._glance = fingerprint.glance(self._decode())
         return self._glance
 
     def picture(self, key: object, resize: Callable[[Array], Array]) -> Array:
-        if key not in self._pictures:
-            picture = self._pictures[key] = resize(self._decoded())
-            if self._decoded().size >= _WORTH_CACHING * picture.size:
+        """One that is not resized may lie in this thread's buffer, and lasts until `put_down`."""
+        if key in self._pictures:
+            return self._pictures[key]
+        pixels = self._decode().pixels
+        picture = resize(pixels)
+        if picture.dtype == np.float32 and picture.nbytes <= _MOST_BYTES_KEPT:
+            self._pictures[key] = picture
+            if pixels.size >= _WORTH_CACHING * picture.size:
                 self.worth_caching[key] = picture
-        return self._pictures[key]
+        return picture
 
     def put_down(self) -> None:
         """Keep only what was made. Call it before this thread turns to another image."""
-        self._content = self._pixels = None
+        self._content = self._decoded = None
+        self._held.close()
 
-    def _decoded(self) -> Array:
+    def _decode(self) -> Decoded:
         if self._content is None:
-            self._content = read_bytes(self._path)
+            self._content = read_bytes(self.path)
             if hashlib.sha256(self._content).hexdigest() != self.sha256:
                 raise UnreadableImage("changed during the run; judge a copy that nothing writes to")
-        if self._pixels is None:
-            self._pixels = decode(self._content, exif=self._exif, into=_BUFFER.pixels)
-        return self._pixels
+        if self._decoded is None:
+            self._decoded = decode(self._content, self._decoding, self._held, into=_BUFFER.pixels)
+        return self._decoded

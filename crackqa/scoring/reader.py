@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from crackqa.data import fingerprint
 from crackqa.data.changes import Change
-from crackqa.data.decode import UnreadableImage
-from crackqa.data.preprocess import Pipeline
+from crackqa.data.decode import Decoding
+from crackqa.data.image_files import UnreadableImage
+from crackqa.data.preprocess import Pipeline, within_limit
+from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
 from crackqa.scoring.cache import Cache
 from crackqa.scoring.image_file import ImageFile
@@ -51,7 +54,14 @@ class View:
     def changed(self, picture: Array, sha256: str) -> Array:
         if self.change is None or self.changes_source:
             return picture
-        return self.change(picture, int(sha256[:16], 16))
+        floats = within_limit(picture).astype(np.float32, copy=False)
+        return self.change(floats, int(sha256[:16], 16))
+
+    def input_of(self, image: ImageFile, picture: Array | None) -> Array:
+        """`picture` is the resized one, if it was cached."""
+        if picture is None:
+            picture = image.picture(self.picture_key, self.resized)
+        return self.pipeline.numbers(self.changed(picture, image.sha256))
 
 
 @dataclass
@@ -61,7 +71,8 @@ class Reading:
     sha256: str = ""
     facts: bytes = b""
     scores: dict[int, Array] = field(default_factory=dict)
-    inputs: dict[int, Array] = field(default_factory=dict)
+    inputs: dict[int, Array | Callable[[], Array]] = field(default_factory=dict)
+    """Those too large to wait in memory are made when their turn comes."""
     problem: str | None = None
     picture_reused: bool = False
 
@@ -69,16 +80,18 @@ class Reading:
 @dataclass(frozen=True)
 class Reader:
     views: Sequence[View]
-    exif: bool
+    decoding: Decoding
     cache: Cache
     known_scores: Callable[[View, Sequence[str]], dict[str, bytes]] = lambda *_: {}
     with_facts: bool = True
+    bytes_an_image: int = 4_000_000
+    """How much of its inputs may wait in memory."""
 
     def read(self, sources: Sequence[Source]) -> list[Reading]:
         readings, opened = [Reading() for _ in sources], []
         for reading, source in zip(readings, sources, strict=True):
             try:
-                image = ImageFile(source, self.exif) if isinstance(source, str) else source
+                image = ImageFile(source, self.decoding) if isinstance(source, str) else source
             except UnreadableImage as problem:
                 reading.problem = str(problem)
             else:
@@ -91,7 +104,7 @@ class Reader:
         """From the cache where it can."""
         hashes = [image.sha256 for _, image in opened]
         scores = [self.known_scores(view, hashes) for view in self.views]
-        facts_topic = ("facts", self.exif)
+        facts_topic = ("facts", self.decoding)
         facts = self.cache.results.get(facts_topic, hashes) if self.with_facts else {}
         pictures = self._known_pictures(hashes, scores)
         new_pictures: dict[object, dict[str, bytes]] = defaultdict(dict)
@@ -100,19 +113,11 @@ class Reader:
             try:
                 if self.with_facts and image.sha256 not in facts:
                     glances[image.sha256] = image.glance()
-                for number, view in enumerate(self.views):
-                    if (known := scores[number].get(image.sha256)) is not None:
-                        reading.scores[number] = np.frombuffer(known, np.float32)
-                    else:
-                        picture = pictures[view.picture_key].get(image.sha256)
-                        reading.picture_reused |= picture is not None
-                        if picture is None:
-                            picture = image.picture(view.picture_key, view.resized)
-                        shown = view.changed(picture, image.sha256)
-                        reading.inputs[number] = view.pipeline.numbers(shown)
+                self._add_views(reading, image, scores, pictures)
             except UnreadableImage as problem:
                 reading.problem = str(problem)
-            image.put_down()
+            finally:
+                image.put_down()
             for key, picture in image.worth_caching.items():
                 new_pictures[key][image.sha256] = picture.tobytes()
         for key, entries in new_pictures.items():
@@ -125,6 +130,26 @@ class Reader:
         for reading, _ in opened:
             reading.facts = facts.get(reading.sha256, b"")
 
+    def _add_views(
+        self,
+        reading: Reading,
+        image: ImageFile,
+        scores: list[dict[str, bytes]],
+        pictures: dict[object, dict[str, Array]],
+    ) -> None:
+        room = self.bytes_an_image
+        for number, view in enumerate(self.views):
+            if (known := scores[number].get(image.sha256)) is not None:
+                reading.scores[number] = np.frombuffer(known, np.float32)
+                continue
+            picture = pictures[view.picture_key].get(image.sha256)
+            reading.picture_reused |= picture is not None
+            if room >= 0:
+                reading.inputs[number] = made = view.input_of(image, picture)
+                room -= made.nbytes
+            if room < 0:
+                reading.inputs[number] = partial(_late_input, view, image)
+
     def _known_pictures(
         self, hashes: list[str], scores: list[dict[str, bytes]]
     ) -> dict[object, dict[str, Array]]:
@@ -133,3 +158,12 @@ class Reader:
             wanted[view.picture_key].update(digest for digest in hashes if digest not in known)
         views = {view.picture_key: view for view in self.views if wanted[view.picture_key]}
         return {key: views[key].cached_pictures(self.cache, list(wanted[key])) for key in views}
+
+
+def _late_input(view: View, image: ImageFile) -> Array:
+    try:
+        return view.input_of(image, None)
+    except UnreadableImage as problem:
+        raise CrackQAError(f"{image.path} {problem}.") from None
+    finally:
+        image.put_down()

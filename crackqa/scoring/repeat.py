@@ -46,13 +46,26 @@ def repeat(scorer: Scorer, first: Predictions) -> Repetition:
 def _rounding(scores: Array, first: Predictions) -> Array:
     """How far each score may move by rounding alone, even in half precision or 8 bits."""
     assert first.scores is not None
+    # Scaled by how much the scores vary, not by their size: one may be masked, or all offset.
+    top_two = np.partition(scores, -2, axis=1)[:, -2:]
+    spread = np.minimum(
+        np.ptp(np.quantile(scores, [0.05, 0.95], axis=0), axis=0),
+        20 * np.median(np.ptp(top_two, axis=1)),
+    )
     if first.kind == "probabilities":
-        allowed = 1e-4 + 0.05 * np.minimum(scores, 1 - scores)
+        allowed = np.minimum(1e-4 + 0.05 * np.minimum(scores, 1 - scores), 0.025 * spread)
     else:
-        allowed = np.full(scores.shape, 5e-3 * np.abs(scores).max())
+        allowed = np.zeros(scores.shape) + 5e-3 * spread
+    allowed += 1e-5 * np.median(np.abs(top_two[:, 1])) + 2 * _precision(scores) * np.abs(scores)
     levels = np.unique(first.scores[:2000])
     if len(levels) > 1:
         steps = np.diff(levels) / np.diff(levels).min()
         if steps.sum() <= 256.5 and np.allclose(steps, np.rint(steps), atol=0.02):
             allowed += min(2.01 * np.diff(levels).min(), 0.02 * np.ptp(levels))
     return np.asarray(allowed)
+
+
+def _precision(scores: Array) -> float:
+    """The relative step of the coarsest floats that hold them all: bfloat16, float16 or float32."""
+    bits = np.bitwise_or.reduce(scores.astype(np.float32).view(np.uint32), axis=None)
+    return next(2.0 ** (unused - 23) for unused in (16, 13, 0) if not int(bits) % 2**unused)

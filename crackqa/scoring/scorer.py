@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby, islice
 
 import msgspec
 import numpy as np
 
 from crackqa.data.changes import Change
+from crackqa.data.class_names import refuse_other_names_in_model
 from crackqa.data.classes import Classes
+from crackqa.data.decode import Decoding
 from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
 from crackqa.models.base import ModelInfo
@@ -27,6 +30,7 @@ from crackqa.text import counted, listing
 _BATCH = 64
 _PIXELS_A_BATCH = 320_000
 _BATCH_AT_OPEN_SIZE = 4
+_VIEWS_AT_ONCE = 16
 
 
 @dataclass
@@ -38,9 +42,9 @@ class Workshop:
     terminal: str | None = None
     reuse: Counter[str] = field(default_factory=Counter)
 
-    def survey(self, files: Sequence[str], exif: bool) -> Iterator[Scored]:
+    def survey(self, files: Sequence[str], decoding: Decoding) -> Iterator[Scored]:
         """Hashes and facts alone, in batches."""
-        return stream(files, Reader([], exif, self.cache), None, _BATCH)
+        return stream(files, Reader([], decoding, self.cache), None, _BATCH)
 
 
 class Scorer:
@@ -71,6 +75,8 @@ class Scorer:
 
     @cached_property
     def feed(self) -> Feed:
+        settings = self.workshop.settings
+        refuse_other_names_in_model(self.model.path, self.info.classes, self._classes, settings)
         return settle(
             self.preprocess, self.info, size_may_stay_open=self.model.function is not None
         )
@@ -111,8 +117,12 @@ class Scorer:
     def score_sample(
         self, files: Sequence[str], views: Sequence[View], batch_size: int = 0
     ) -> list[Array]:
-        parts = self._stream(files, views, batch_size or self.batch_size, with_facts=False)
-        return self._gather(parts, files, views, "checking").scores
+        scores, size = [], batch_size or self.batch_size
+        for _, alike in groupby(views, key=lambda view: view.pipeline.decoding):
+            while some := list(islice(alike, _VIEWS_AT_ONCE)):
+                parts = self._stream(files, some, size, with_facts=False)
+                scores += self._gather(parts, files, some, "checking").scores
+        return scores
 
     def save(self) -> None:
         """Cache the new scores. Call it only once the model has proved repeatable."""
@@ -127,7 +137,7 @@ class Scorer:
         def known(view: View, hashes: Sequence[str]) -> dict[str, bytes]:
             return self._store.get((self._topic, view), hashes) if view.cacheable else {}
 
-        reader = Reader(views, self.feed.pipeline.exif, self.workshop.cache, known, with_facts)
+        reader = Reader(views, views[0].pipeline.decoding, self.workshop.cache, known, with_facts)
         return stream(sources, reader, self._predict, batch_size, self.model.is_thread_safe)
 
     def _predict(self, batch: Array) -> Array:

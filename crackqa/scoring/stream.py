@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from crackqa.data.fingerprint import FACTS
+from crackqa.data.memory import cores
 from crackqa.errors import CrackQAError
 from crackqa.metrics.definitions import Array
 from crackqa.scoring.reader import Reader, Reading, Source
@@ -23,6 +24,7 @@ Result = TypeVar("Result")
 Predict = Callable[[Array], Array]
 
 _FILE_BYTES_AT_ONCE = 2_000_000
+_BYTES_A_BATCH = 100_000_000
 
 
 @dataclass
@@ -37,11 +39,6 @@ class Scored:
     """For each view, which files the model scored just now."""
     problems: dict[int, str] = field(default_factory=dict)
     pictures_reused: int = 0
-
-
-def cores() -> int:
-    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    return min(8, len(usable) if usable else os.cpu_count() or 1)
 
 
 def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
@@ -92,6 +89,8 @@ def stream(
 ) -> Iterator[Scored]:
     """Two batches at once, if `predict` allows: one alone leaves cores idle between its layers."""
     views = range(len(reader.views))
+    share = max(reader.bytes_an_image, _BYTES_A_BATCH // batch_size)
+    reader = replace(reader, bytes_an_image=share)
 
     def score(job: tuple[list[Reading], bool]) -> Scored:
         batch, failed = job
@@ -122,14 +121,25 @@ def _batches(readings: Iterator[Reading], size: int) -> Iterator[tuple[list[Read
 
 
 def _scores(batch: list[Reading], view: int, predict: Predict) -> Array:
-    by_shape = defaultdict(list)
+    by_shape: dict[tuple[int, ...], list[tuple[Reading, Array]]] = defaultdict(list)
+
+    def score_waiting() -> None:
+        while by_shape:
+            readings, inputs = zip(*by_shape.popitem()[1], strict=True)
+            rows = predict(np.stack(inputs) if len(inputs) > 1 else inputs[0][None])
+            for reading, row in zip(readings, rows, strict=True):
+                reading.scores[view] = row
+
+    late_bytes = 0
     for reading in batch:
-        if view in reading.inputs:
-            by_shape[reading.inputs[view].shape].append(reading)
-    for alike in by_shape.values():
-        rows = predict(np.stack([reading.inputs[view] for reading in alike]))
-        for reading, row in zip(alike, rows, strict=True):
-            reading.scores[view] = row
+        if (given := reading.inputs.get(view)) is not None:
+            numbers = given() if callable(given) else given
+            by_shape[numbers.shape].append((reading, numbers))
+            late_bytes += numbers.nbytes if callable(given) else 0
+        if late_bytes > _BYTES_A_BATCH:
+            score_waiting()
+            late_bytes = 0
+    score_waiting()
     return np.stack([reading.scores[view] for reading in batch])
 
 

@@ -47,7 +47,8 @@ class Preprocess(Table, frozen=True):
     size: int | tuple[int, int] | None = None
     grey: bool | None = None
     layout: Literal["nhwc", "nchw"] | None = None
-    exif: bool = True
+    exif: bool | None = None
+    bits: Annotated[int, Meta(ge=8, le=16)] | None = None
     function: Any = None
 
     def __post_init__(self) -> None:

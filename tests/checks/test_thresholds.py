@@ -50,6 +50,15 @@ def test_copies_are_no_evidence(tmp_path):
     assert evaluate(kit.nearest_colour, root, min_images=29).record.eased == ["min_images 29"]
 
 
+def test_a_bad_score_on_few_images_is_no_want_of_evidence(tmp_path):
+    counts = kit.diagonal()
+    counts[2] = [16, 0, 2, 0, 0]
+    assert on(tmp_path, counts).gate("recall[block]").message == (
+        "block: recall 11.1% (2/18) does not exceed 90%; most often taken for longitudinal (16); "
+        "it also has only 18 distinct images, and min_images is 30"
+    )
+
+
 def test_a_missed_crack_can_be_gated(tmp_path):
     counts = kit.with_mistakes(2, 4, 2) + kit.with_mistakes(0, 1, 2)
     result = on(

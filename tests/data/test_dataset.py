@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -140,6 +141,10 @@ def test_manifests_as_people_save_them(tmp_path, text, settings):
         ((CLEAN + "./0/a.jpg,1,C3\n").encode(), "lines 2 and 4"),
         (CLEAN.replace(",0,", ",Block,").replace(",1,", ",block,").encode(), "differ only in case"),
         (CLEAN.replace("A1", '"A1').encode(), "stray quote"),
+        (b'path,label,note\n0/a.jpg,0,"wet\n1/a.jpg,1\n', "stray quote"),
+        (b'path,label,note\n0/a.jpg,0,"wet\n1/a.jpg,1\n1/b.jpg,1,5"\n', "stray quote"),
+        (b'path,label,"note\n0/a.jpg,0\n1/b.jpg,1,5"\n1/a.jpg,1\n', "stray quote"),
+        (b"0/a.jpg,0\npath,label\n1/a.jpg,1\n", "above its header"),
         (CLEAN.replace("A1", "A1,north").encode(), "line 2 has more cells"),
     ],
 )
@@ -147,3 +152,47 @@ def test_unclear_manifests(tmp_path, content, words):
     (folders(tmp_path, "01") / "set.csv").write_bytes(content)
     with pytest.raises(CrackQAError, match=words):
         listed(tmp_path / "set.csv")
+
+
+def test_a_note_may_run_over_lines(tmp_path):
+    text = 'path,label,note\n0/a.jpg,0,"wet,\nand shaded, too"\n1/a.jpg,1\n'
+    (folders(tmp_path, "01") / "set.csv").write_text(text)
+    assert listed(tmp_path / "set.csv").labels.tolist() == [0, 1]
+
+
+SORTED = sorted(kit.NAMES)
+
+
+@pytest.mark.parametrize(
+    ("words", "as_column", "classes", "agree"),
+    [
+        (SORTED, False, None, False),
+        (SORTED, True, None, False),
+        (SORTED, False, kit.NAMES, False),
+        (SORTED, False, SORTED, True),
+        (kit.NAMES, False, None, True),
+        ([f"{name.title()} cracks" for name in kit.NAMES], False, None, True),
+        (["D00", "D10", "D20", "D40", "Repair"], False, None, False),
+        (["D00", "D10", "D20", "D40", "Repair"], False, kit.NAMES, True),
+        ([f"class_{index}" for index in range(5)], False, None, True),
+    ],
+)
+def test_numbered_labels_beside_names(words, as_column, classes, agree, tmp_path):
+    rows = [("path", "label", "kind")]
+    for index, word in enumerate(words):
+        folder = tmp_path / "val" / ("all" if as_column else word)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number in range(4):  # the last was relabelled
+            (folder / f"{index}{number}.jpg").touch()
+            label = (index + (number == 3)) % 5
+            rows.append((f"val/{folder.name}/{index}{number}.jpg", label, word * as_column))
+    manifest = kit.write_csv(tmp_path / "set.csv", rows)
+    with (
+        nullcontext() if agree else pytest.raises(CrackQAError, match=f'classes = \\["{words[0]}"')
+    ):
+        assert len(listed(manifest, classes=classes)) == 20
+
+
+def test_classes_cannot_swap_the_names_of_numbered_folders(tmp_path):
+    with pytest.raises(CrackQAError, match='called "b", have the folder "0_a"'):
+        listed(folders(tmp_path, ["0_a", "1_b"]), classes=["b", "a"])

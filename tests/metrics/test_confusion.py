@@ -68,10 +68,16 @@ def test_ties_go_to_the_lowest_index():
 
 
 @pytest.mark.parametrize(
-    "predicted", [[3], [-1], [0.4], [np.nan], [[0, np.nan, 1]], [[1, 0]], [0, 1]]
+    "predicted", [[3], [-1], [0.4], [np.nan], [[0, np.nan, 1]], [[1, 0]], [0, 1], [[0, 0, 0]]]
 )
 def test_bad_input_changes_nothing(predicted):
     matrix = ConfusionMatrix(3)
     with pytest.raises(ValueError, match="predicted"):
         matrix.update([0], predicted)
     assert not matrix.counts.any()
+
+
+@pytest.mark.parametrize("row", [[0, 0, 0], [0, 1, 1]])
+def test_a_label_must_name_one_class(row):
+    with pytest.raises(ValueError, match="Row 1 of true names no one class"):
+        ConfusionMatrix(3).update([[0.1, 0.8, 0.1], row], [1, 1])

@@ -106,3 +106,17 @@ def test_coverage_when_whole_scenes_go_wrong(name, groups, bad_scenes, stray_mis
             <= truth
         )
     assert covered >= FEWEST_COVERED
+
+
+@pytest.mark.parametrize("name", OVERALL)
+def test_many_classes_get_the_same_interval_from_sparse_tallies(name, monkeypatch):
+    random = np.random.RandomState(0)
+    true, unit = np.arange(1200) % 60, random.randint(0, 900, 1200)
+    predicted = np.where(random.rand(1200) < 0.8, true, random.randint(0, 60, 1200))
+
+    def interval():
+        return Units.of(true, predicted, unit, 60).evidence(Metric(name, (*range(60),))).interval()
+
+    sparse = interval()
+    monkeypatch.setattr(intervals, "_MOST_DENSE_CLASSES", 60)
+    assert sparse == pytest.approx(interval(), abs=0.004)

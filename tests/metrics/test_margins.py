@@ -41,3 +41,17 @@ def test_every_margin_matches_an_exhaustive_search(name, threshold):
     metric = Metric(name, (0,) if name in PER_CLASS else (0, 1, 2))
     found = margin(metric, counts, lambda matrix: metric.exact(matrix) - threshold)
     assert found == fewest_moves(metric, counts, threshold)
+
+
+@pytest.mark.parametrize("name", OVERALL)
+@pytest.mark.parametrize("accuracy", [0.5, 0.99])
+def test_a_thousand_classes_take_few_steps(name, accuracy):
+    random, true = np.random.RandomState(0), np.arange(30_000) % 1000
+    predicted = np.where(random.rand(30_000) < accuracy, true, random.randint(0, 1000, 30_000))
+    counts = np.bincount(true * 1000 + predicted, minlength=10**6).reshape(1000, 1000)
+    metric, steps = Metric(name, tuple(range(1000))), []
+    found = margin(metric, counts, lambda m: steps.append(1) or metric.exact(m) - Fraction(9, 10))
+    assert len(steps) < 100
+    if name == "accuracy":
+        assert found == counts.trace() - 27_000 - (accuracy < 0.9)
+    assert 0.2 < found / (counts.trace() - 27_000) < 1.1

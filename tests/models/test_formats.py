@@ -1,5 +1,7 @@
 import shutil
 import sys
+import zipfile
+from contextlib import nullcontext
 
 import keras
 import numpy as np
@@ -80,7 +82,14 @@ def test_one_grey_output_means_two_classes(activation, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "top", "scale"), [(None, 1, "0..1"), (tf.int8, 1, "0..1"), (tf.uint8, 255, "0..255")]
+    ("dtype", "top", "scale"),
+    [
+        (None, 1, "0..1"),
+        (tf.int8, 1, "0..1"),
+        (tf.uint8, 255, "0..255"),
+        (tf.int16, 1, "0..1"),
+        (tf.int16, 255, "0..255"),
+    ],
 )
 def test_tflite(dtype, top, scale, tmp_path, weak):
     @tf.function(input_signature=[tf.TensorSpec([1, 8, 8, 3])])
@@ -99,10 +108,77 @@ def test_tflite(dtype, top, scale, tmp_path, weak):
             [(top * p[None]).astype("float32")] for p in pictures
         )
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        if dtype == tf.int16:
+            converter.target_spec.supported_ops = [
+                tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+            ]
         converter.inference_input_type = converter.inference_output_type = dtype
     (tmp_path / "m.lite").write_bytes(converter.convert())
     model = gives_the_known_matrix(tmp_path / "m.lite", weak)
-    assert (model.preprocess["scale"], "scale" in model.assumed) == (scale, not dtype)
+    assert (model.preprocess["scale"], "scale" in model.assumed) == (
+        scale,
+        dtype in (None, tf.int16),
+    )
+
+
+def test_a_tflite_signature_is_chosen(tmp_path, good):
+    module, spec = tf.Module(), tf.TensorSpec([1, 8, 8, 3])
+    signatures = {
+        name: tf.function(
+            lambda x, sign=sign: {"y": sign * (tf.reduce_mean(x, [1, 2]) @ kit.WEIGHTS + kit.BIAS)}
+        ).get_concrete_function(spec)
+        for name, sign in (("first", 1.0), ("second", -1.0))
+    }
+    tf.saved_model.save(module, tmp_path / "saved", signatures)
+    file = tmp_path / "m.tflite"
+    file.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved")).convert())
+    with pytest.raises(CrackQAError, match="choice of signature: first, second"):
+        evaluate(file, good)
+    assert evaluate(file, good, graph={"signature": "first"})
+    assert evaluate(file, good, graph={"signature": "second"}).matrix.accuracy == 0
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("labels.txt", "\n".join(sorted(kit.NAMES)))
+    with pytest.raises(CrackQAError, match='calls its output 0 "alligator"'):
+        evaluate(file, good, graph={"signature": "first"})
+
+
+@pytest.mark.parametrize("graph", [{"signature": "other"}, {"feeds": {"keep_prob": 1}}], ids=str)
+def test_a_graph_setting_is_never_ignored(graph, tmp_path, good):
+    for model in (save_onnx(tmp_path / "m.onnx"), kit.keras_model(keras), kit.nearest_colour):
+        with pytest.raises(CrackQAError, match=r"no effect|not in the model"):
+            evaluate(model, good, graph=graph)
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras], ids=["keras 3", "keras 2"])
+def test_arithmetic_before_a_rescaling_settles_nothing(library, tmp_path, weak):
+    pixels = library.Input((8, 8, 3))
+    backbone = kit.keras_model(library, [library.layers.Rescaling(1 / 255)])
+    model = library.Model(pixels, backbone(pixels * 255))
+    assert "scale" in gives_the_known_matrix(model, weak).assumed
+
+
+@pytest.mark.parametrize(
+    ("names", "folders", "classes", "agree"),
+    [
+        ("a b c d e", "a b c d e", None, True),
+        ("a b c d e", "a b c d zz", None, False),
+        ("a b c d e", "a b c d zz", "a b c d zz", False),
+        ("b a c d e", "0_a 1_b 2_c 3_d 4_e", None, False),
+        ("a b c d e", "0 1 2 3 4", None, False),
+        ("a b c d e", "0 1 2 3 4", "a b c d e", True),
+        ("a b c d e", "v w x y z", "v w x y z", True),
+        ("0 1 2 3 4", "0 1 2 3 4", None, True),
+        ("1 0 2 3 4", "0 1 2 3 4", None, False),
+        ("Longitudinal Transverse Block Alligator No-Crack", "0 1 2 3 4", None, True),
+    ],
+)
+def test_a_model_s_own_class_names(names, folders, classes, agree, tmp_path):
+    model = onnx.load(save_onnx(tmp_path / "m.onnx"))
+    helper.set_model_props(model, {"names": str(dict(enumerate(names.split())))})
+    onnx.save(model, tmp_path / "m.onnx")
+    data = kit.make_set(tmp_path / "set", folders=folders.split())
+    with nullcontext() if agree else pytest.raises(CrackQAError, match="calls its output"):
+        assert evaluate(tmp_path / "m.onnx", data, classes=classes and classes.split())
 
 
 def save_onnx(file, batch="n", **options):

@@ -2,9 +2,11 @@ import os
 import signal
 import socket
 import time
+from contextlib import suppress
 
+import dask
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Status, get_worker
 
 from crackqa import CrackQAError, evaluate
 from crackqa.scoring import cluster as cluster_module
@@ -64,3 +66,33 @@ def test_no_scheduler_is_an_error(checkpoint, good, monkeypatch):
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(CrackQAError, match="Check that the scheduler runs"):
             evaluate(checkpoint, good, cluster=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_workers_paused_at_their_memory_limit_are_an_error(checkpoint, good, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_PATIENCE_SECONDS", 3)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        dask.config.set({"distributed.worker.memory.terminate": False}),
+        LocalCluster(n_workers=1, threads_per_worker=1, memory_limit="50MB", **options) as small,
+        pytest.raises(CrackQAError, match=r"paused at its memory limit.*--memory-limit 0"),
+    ):
+        evaluate(checkpoint, good, cluster=small.scheduler_address)
+
+
+def test_the_shards_of_a_paused_worker_go_to_another(good, tmp_path):
+    weights, bias = kit.WEIGHTS, kit.BIAS
+
+    def model(batch):
+        with suppress(FileExistsError, ValueError):  # one worker pauses, and the client is none
+            worker = get_worker()
+            (tmp_path / "paused").touch(exist_ok=False)
+            worker.loop.add_callback(setattr, worker, "status", Status.paused)
+        return batch.mean(axis=(1, 2)) @ weights + bias
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **options) as local,
+    ):
+        assert evaluate(model, good, cluster=local.scheduler_address, batch_size=16)
+    assert (tmp_path / "paused").exists()

@@ -1,11 +1,14 @@
 import os
 import threading
+import time
 import tracemalloc
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from crackqa import evaluate
+from crackqa.data import memory
 from crackqa.models.model import Model
 from crackqa.scoring import image_file, progress, stream
 
@@ -26,6 +29,43 @@ def test_memory_grows_only_by_the_results(tmp_path):
     assert peak_megabytes(tmp_path / "b", 250) - peak_megabytes(tmp_path / "a", 50) < 15
 
 
+def photos(root, side, count):
+    """Flat ones, which are small on disk."""
+    for number in range(count):
+        (root / str(number % 2)).mkdir(exist_ok=True)
+        Image.new("RGB", (side, side), (number,) * 3).save(root / f"{number % 2}/{number}.jpg")
+    return root
+
+
+def two_ties(batch):
+    return batch[:, 0, 0, :2]
+
+
+def test_diagnosing_large_photos_at_their_own_size_takes_few_at_a_time(tmp_path):
+    photos(tmp_path, 2000, 8)
+    tracemalloc.start()
+    result = evaluate(two_ties, tmp_path, robustness={"mirror": 0})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert kit.finding(result, "no_cure")
+    assert peak < 48e6 * 16  # one input is 48 MB, and the diagnosis has dozens
+
+
+def test_huge_pictures_are_decoded_one_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "_DECODED_BYTES", 1000)
+    inside, most = set(), []
+
+    def slowly(rgb):
+        inside.add(threading.get_ident())
+        time.sleep(0.01)
+        most.append(len(inside))
+        inside.clear()
+        return rgb[:8, :8]
+
+    evaluate(two_ties, photos(tmp_path, 64, 40), preprocess={"function": slowly})
+    assert set(most) == {1}
+
+
 def test_decoding_stays_only_a_little_ahead():
     started = []
     for done in stream.ahead(lambda item: started.append(item) or item, range(100)):
@@ -36,7 +76,7 @@ def test_decoding_stays_only_a_little_ahead():
 def test_an_image_is_decoded_once_for_all_field_tests(good, monkeypatch):
     decoded, decode = [], image_file.decode
     monkeypatch.setattr(
-        image_file, "decode", lambda content, **how: decoded.append(1) or decode(content, **how)
+        image_file, "decode", lambda *given, **how: decoded.append(1) or decode(*given, **how)
     )
     monkeypatch.setattr(stream, "_FILE_BYTES_AT_ONCE", 10_000)
     result = evaluate(
@@ -87,6 +127,14 @@ def softmax(logits):
     return np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
 
 
+def masked(logits):
+    return np.where(np.arange(5) == 4, -1e4, logits)
+
+
+def with_dropout(batch):
+    return kit.nearest_colour(batch * (RANDOM.random(batch.shape) > 0.2) / 0.8)
+
+
 def jitter(batch, size):
     return RANDOM.uniform(-size, size, (len(batch), 5))
 
@@ -104,8 +152,28 @@ def jitter(batch, size):
         (lambda b: softmax(kit.nearest_colour(b * (RANDOM.random(b.shape) > 0.2) / 0.8)), False),
         (lambda b: kit.nearest_colour(b - 0.2 * b.mean(axis=0) + 0.1), False),
         (lambda b: np.eye(5)[RANDOM.integers(5, size=len(b))], False),
+        (lambda b: masked(kit.nearest_colour(b) + jitter(b, 1e-3)), True),
+        (lambda b: masked(with_dropout(b)), False),
+        (lambda b: np.where((s := with_dropout(b)) < 0, -1e4, s), False),
+        (lambda b: with_dropout(b) + 1000, False),
+        (lambda b: softmax(with_dropout(b) / 100), False),
+        (lambda b: (kit.nearest_colour(b) + 100 + jitter(b, 0.03)).astype("float16"), True),
     ],
-    ids=["rounding", "half", "quantised", "dropout", "dropout softmax", "batch norm", "one-hot"],
+    ids=[
+        "rounding",
+        "half",
+        "quantised",
+        "dropout",
+        "dropout softmax",
+        "batch norm",
+        "one-hot",
+        "masked",
+        "masked dropout",
+        "dropout masked where low",
+        "offset dropout",
+        "faint dropout",
+        "offset half",
+    ],
 )
 def test_repeatable(model, repeatable, good):
     gate = evaluate(model, good, preprocess={"size": 8, "resize": "skimage"}).gate("repeatable")
