@@ -7,7 +7,7 @@ import numpy as np
 
 from crackqa.data.decode import Decoding
 from crackqa.data.image_files import UnreadableImage
-from crackqa.data.resize import RESIZES, Size, to_8_bit_values, to_image
+from crackqa.data.resize import RESIZES, Size, in_bands, to_8_bit_values
 from crackqa.errors import CrackQAError, check_choice, explained
 from crackqa.metrics.definitions import Array
 from crackqa.settings import Preprocess, UserFunction
@@ -97,7 +97,7 @@ class Pipeline:
         if self.crop is not None:
             pixels = self._centre(pixels, self.crop)
         if self.grey:
-            pixels = np.asarray(to_image(pixels).convert("L"))[:, :, None]
+            pixels = in_bands(lambda band: band.convert("L"), pixels)
         if self.size is None:
             return pixels
         if pixels.shape[:2] == self.size:

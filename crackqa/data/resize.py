@@ -11,6 +11,7 @@ from crackqa.errors import import_extra
 from crackqa.metrics.definitions import Array
 
 Size = tuple[int, int]
+_PIXELS_A_BAND = 4_000_000
 
 
 def to_8_bit_values(pixels: Array) -> Array:
@@ -30,7 +31,16 @@ def _skimage_014(pixels: Array, size: Size) -> Array:
     return resized.clip(pixels.min(), pixels.max()) if enlarged else resized
 
 
+def in_bands(step: Callable[[Image.Image], Image.Image], pixels: Array) -> Array:
+    """Apply a step that treats each row alone, without Pillow's copy of a whole huge picture."""
+    rows = max(1, _PIXELS_A_BAND // pixels.shape[1])
+    bands = (to_image(pixels[top : top + rows]) for top in range(0, len(pixels), rows))
+    return np.atleast_3d(np.concatenate([np.asarray(step(band)) for band in bands]))
+
+
 def _pillow(method: Image.Resampling, pixels: Array, size: Size) -> Array:
+    if pixels.shape[0] * pixels.shape[1] > 4 * _PIXELS_A_BAND:  # Pillow too goes across first
+        pixels = in_bands(lambda band: band.resize((size[1], band.height), method), pixels)
     return np.asarray(to_image(pixels).resize(size[::-1], method), np.float32).reshape(*size, -1)
 
 

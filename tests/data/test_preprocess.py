@@ -59,7 +59,9 @@ def test_skimage_014_gives_that_release_s_recorded_results():
 
 @pytest.mark.parametrize("size", [(40, 50), (150, 90)])
 @pytest.mark.parametrize("method", ["nearest", "bilinear", "bicubic", "lanczos", "linear", "area"])
-def test_pillow_and_opencv(method, size):
+@pytest.mark.parametrize("band", [1000, 10**6])
+def test_pillow_and_opencv(method, size, band, monkeypatch):
+    monkeypatch.setattr("crackqa.data.resize._PIXELS_A_BAND", band)
     pixels = noise((97, 131))
     if method in ("linear", "area"):
         name, theirs = (
