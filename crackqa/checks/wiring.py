@@ -24,7 +24,6 @@ _TO_CHOOSE, _TO_CONFIRM = 100, 300
 _FEWEST_A_CLASS = 5
 _FEWEST_TO_TELL = 30
 _CLEAR_GAIN = 0.05
-_WORTH_A_CHANGE = 0.03
 _LEVEL = 0.02
 
 Changes = dict[str, Any]
@@ -41,7 +40,7 @@ class Trial:
     @property
     def merit(self) -> float:
         """Of two cures that score alike, the simpler is the likelier."""
-        return self.accuracy - _WORTH_A_CHANGE * (len(self.settings) + (self.order is not None))
+        return self.accuracy - _CLEAR_GAIN * (len(self.settings) + (self.order is not None))
 
     def top_level(self, classes: Classes) -> Changes:
         order = [classes.folders[i] or classes.names[i] for i in self.order or ()]
@@ -136,7 +135,7 @@ def scalings_no_worse(answers: Answers, keys: Collection[str]) -> list[Changes]:
     predictions = answers.predictions
     chosen = sample(predictions, max(_FEWEST_A_CLASS, _TO_CHOOSE // len(predictions.data.classes)))
     others = [one for one in _scalings(answers.scorer.feed.pipeline) if one.keys() <= set(keys)]
-    enough = predictions.correct[chosen].mean() - _WORTH_A_CHANGE
+    enough = predictions.correct[chosen].mean() - _CLEAR_GAIN
     return [
         settings
         for settings, predicted in zip(others, _predicted(answers, chosen, others), strict=True)
