@@ -42,6 +42,8 @@ class Evaluation:
     """How the model was shown the images: under "" as they are, and under each field test."""
     given: dict[str, Array] = field(default_factory=dict)
     """The resized pictures of some mistakes, by their hashes, to spare the report making them."""
+    alternatives: list[tuple[str, object]] = field(default_factory=list)
+    """Unless it was rejected, the other values for what it assumed under [preprocess]."""
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -155,7 +157,8 @@ def examine(settings: Settings, data: Dataset, model: Model, terminal: str | Non
         return Evaluation(record, predictions)
     pipeline = answers.scorer.feed.pipeline
     views = {"": View(pipeline), **{change.name: View(pipeline, change) for change in changes}}
-    return Evaluation(record, predictions, views, given)
+    others = [] if record.verdict == "rejected" else assumptions.other_choices(answers)
+    return Evaluation(record, predictions, views, given, others)
 
 
 def begin_record(known: Scope | Settings | None, **fields: Any) -> Record:

@@ -1,5 +1,7 @@
 """The options that `crackqa run` and pytest share."""
 
+import argparse
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -43,6 +45,13 @@ OPTIONS = (
 )
 
 
+def reports_named(option: str, words: Sequence[str]) -> dict[str, Any]:
+    """That one option, from a command that could not be parsed."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(option, dest="reports", nargs="?", default=argparse.SUPPRESS)
+    return vars(parser.parse_known_args(words)[0])
+
+
 @dataclass(frozen=True)
 class Request:
     """The options that were given, and where."""
@@ -67,8 +76,6 @@ class Request:
     def settings(self) -> "Settings":
         from crackqa.settings import load_settings
 
-        if empty := [key for key in self.options if "" in self.values(key)]:
-            raise CrackQAError(f"`{empty[0]}` is empty. Is a variable in the command unset?")
         keys = ("model", "data", "baseline", "train", "cluster")
         overrides = {key: self.options.get(key) for key in keys}
         if baselines := list(dict.fromkeys(overrides["baseline"] or ())):

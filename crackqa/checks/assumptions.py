@@ -48,6 +48,11 @@ def confirm(exam: Exam, gates: Sequence[Gate]) -> None:
         _confirm_preprocessing(other, _require_pass(exam, exif, other, CHECKS))
 
 
+def other_choices(answers: Answers) -> list[tuple[str, object]]:
+    choices = [("exif", False), *(("resize", name) for name in COMMON_RESIZES[1:])]
+    return [(key, value) for key, value in choices if key in _assumed(answers)]
+
+
 def _both(exam: Exam) -> tuple[Answers, Answers | None]:
     return exam.answers, exam.baseline
 

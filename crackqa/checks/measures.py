@@ -35,8 +35,8 @@ class ModelRecord(Struct, frozen=True):
     assumed: tuple[str, ...] = ()
     file: str | None = None
     """What was loaded: of a folder, the checkpoint or the file in it."""
-    others: tuple[str, ...] = ()
-    """The other models that the folder held."""
+    others: dict[str, str] = {}
+    """The files of other models that the folder held, with their checksums."""
 
 
 def measure(predictions: Predictions, settings: Settings) -> Metrics:

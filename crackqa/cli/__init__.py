@@ -6,12 +6,13 @@ import gc
 import os
 import shlex
 import sys
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NoReturn
 
 from crackqa import __version__
 from crackqa.errors import describe
-from crackqa.options import OPTIONS, Request
+from crackqa.options import OPTIONS, Request, reports_named
 from crackqa.text import printable
 
 _ERROR = 4
@@ -73,15 +74,6 @@ def _parse(words: list[str]) -> dict[str, str]:
     return given
 
 
-def _withdraw_verdict(words: list[str]) -> None:
-    """A mistyped run must not leave the last one's `accepted` in its place."""
-    from crackqa.cli.run import withdraw_verdict
-
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--reports", nargs="?")
-    withdraw_verdict(Request(vars(parser.parse_known_args(words)[0]), Path.cwd()))
-
-
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if argv is None:
@@ -91,8 +83,12 @@ def main(argv: list[str] | None = None) -> int:
     try:
         options = _parse(words[:split])
     except SystemExit as refusal:
-        if refusal.code and words[:1] in (["run"], ["demo"]):
-            _withdraw_verdict(words[:split])
+        # A mistyped run must not leave the last one's `accepted` in its place.
+        meant = (name for word in words for name in get_close_matches(word, _COMMANDS))
+        if refusal.code and next(meant, None) in ("run", "demo"):
+            from crackqa.cli.run import withdraw_verdict
+
+            withdraw_verdict(Request(reports_named("--reports", words), Path.cwd()))
         raise
     command, request = options.pop("command"), Request(options, Path.cwd())
     try:

@@ -2,19 +2,17 @@
 
 import os
 import re
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from crackqa.demo import DEMO_CONFIG
-from crackqa.errors import CrackQAError
 from crackqa.options import OPTIONS, Request
 from crackqa.report.painter import Painter
 
 _SUITE = Path(__file__).parent.parent / "suite"
 _OWN_PLUGINS = ("crackqa.plugin", "pytest_html.plugin", "pytest_metadata.plugin")
-_FROM_INIT = ("test_release_gate.py", "tests/test_release_gate.py")
 _WHOLE_SUITE = re.compile(rb"^from crackqa\.suite import \*", re.M)
 
 
@@ -58,23 +56,11 @@ def withdraw_verdict(request: Request) -> None:
 
 
 def _own_files(request: Request) -> list[Path]:
-    """Those with gates or required tests, in the project that the settings belong to."""
-    from crackqa.plugin.gate_files import gate_files
-    from crackqa.settings import find_config
-    from crackqa.settings.files import OWN_FILE, PROJECT_FILE
+    from crackqa.plugin.work import Work
 
-    files = [request.cwd / name for name in _FROM_INIT if (request.cwd / name).is_file()]
-    with suppress(CrackQAError):  # the run itself reports faulty settings
-        settings = request.settings()
-        config = Path(settings.config) if settings.config else None
-        if config is None or config.name not in (OWN_FILE, PROJECT_FILE):
-            config = find_config(request.cwd)
-        elif config.is_relative_to(request.cwd) and (request.cwd / OWN_FILE).is_file():
-            config = request.cwd / OWN_FILE
-        if config or settings.require:
-            sets = [settings.data or "", *settings.training_sets]
-            files += gate_files(config.parent if config else request.cwd, settings.require, sets)
-    return list(dict.fromkeys(files))
+    work = Work(request, None, None)  # the run itself reports faulty settings
+    gates, required = work.attempt(work.project_files) or ([], [])
+    return list(dict.fromkeys(gates + required))
 
 
 def _what_to_run(request: Request, own: list[Path], pytest_args: list[str]) -> list[str]:

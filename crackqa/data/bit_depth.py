@@ -40,13 +40,14 @@ def to_8_bits(
         values = np.asarray(image.convert("RGB")).astype(np.uint16) << 8
         if depth not in (None, 16):
             values |= _low_bytes(reopen())
-    filled = int(values.max()).bit_length()
+    # Not the highest: a hot pixel, or a camera's line counter, would hide the rest.
+    filled = int(np.quantile(values.ravel()[:: 1 + values.size // 50_000 * 2], 0.99)).bit_length()
     if depth is not None and filled > depth:
         raise UnreadableImage(
             f"has values of {filled} bits, more than bits = {depth}; correct that setting, or "
             "save the whole set at one depth"
         )
-    pixels = (values >> ((depth or 16) - 8)).astype(np.uint8)
+    pixels = (values >> ((depth or 16) - 8)).clip(0, 255).astype(np.uint8)
     white_is_zero = _tag(image, _TAGS.PhotometricInterpretation) == 0
     return Image.fromarray(~pixels if white_is_zero else pixels), 0 if depth else max(filled, 1)
 

@@ -26,10 +26,10 @@ def refuse_other_names_in_data(
     known = {_key(name): index for index, name in enumerate(classes.names) if _key(name)}
     for place, words in _words_by_place(paths, columns):
         usual = _usual_words(words, labels)
-        if len(usual) < len(classes.tested) or len(set(usual.values())) < len(usual):
-            continue  # these words tell of something else than the class
-        has_default_names = settings.classes is None and classes.names in DEFAULT_NAMES.values()
-        is_guess = has_default_names and place == "folder" and classes.folders[0] == "0"
+        # The default names are a guess, which any other word for each class contradicts.
+        is_guess = settings.classes is None and classes.names in DEFAULT_NAMES.values()
+        kinds = {re.sub(r"\d", "", word) if len(word) > 3 else word for word in usual.values()}
+        is_guess &= place == "folder" and classes.folders[0] == "0" and len(kinds) > 3
         for label, word in usual.items():
             names_another = known.get(_key(word), label) != label
             if names_another or (is_guess and not _could_mean(word, classes.names[label])):
@@ -76,6 +76,7 @@ def _key(name: str) -> str:
     """Without its number, case and punctuation; empty if that leaves no name."""
     bare = re.sub(r"^\d+[_\- ]+", "", name)
     key = re.sub(r"[\W_]+", "", _ENGLISH.get(bare, bare)).casefold()
+    key = re.sub(r"(?<=....)crack(s|ing)?$", "", key)  # but not of "nocrack"
     return "" if _ONLY_A_NUMBER.fullmatch(key) else key
 
 
@@ -94,13 +95,15 @@ def _words_by_place(
 
 
 def _usual_words(words: Sequence[str], labels: Sequence[int]) -> dict[int, str]:
-    """By label, the word that most of its images have. A few may have been relabelled."""
+    """By label, the word that most of its images have, and no other label's do."""
     counts: dict[int, Counter[str]] = defaultdict(Counter)
     for (label, word), images in Counter(zip(labels, words, strict=True)).items():
         counts[label][word] = images
-    return {
+    usual = {
         label: word
         for label, seen in counts.items()
         for word, images in seen.most_common(1)
         if word and 2 * images > seen.total()
     }
+    shared = Counter(usual.values())
+    return {label: word for label, word in usual.items() if shared[word] == 1}

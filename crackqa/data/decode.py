@@ -117,7 +117,8 @@ def _opened(content: bytes) -> tuple[Image.Image, bool]:
             image.seek(page)
             if not image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _REDUCED_OR_MASK:
                 pages[page] = image.width * image.height
-    if not pages:
+    is_tiny = max(pages.values(), default=0) <= 256**2
+    if not pages or (is_tiny and ExifTags.Base.SubIFDs in image.getexif()):
         raise UnreadableImage("shows only a thumbnail of its picture; save it as a plain TIFF")
     # Not every writer flags its thumbnail.
     pictures = [page for page, area in pages.items() if area > max(pages.values()) / 2]

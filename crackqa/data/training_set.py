@@ -10,7 +10,7 @@ from pathlib import Path
 from crackqa.data.dataset import require_set
 from crackqa.data.folders import list_folder
 from crackqa.data.manifest import manifest_paths
-from crackqa.data.table import read_table
+from crackqa.data.table import plain_path, read_table
 from crackqa.errors import CrackQAError
 from crackqa.text import listing
 
@@ -22,7 +22,10 @@ _HARMLESS = re.compile(
     r"|(\.(git|hg|svn|dvc|idea|vscode|ipynb_checkpoints)|__macosx|__pycache__|@eadir)/",
     re.I | re.S,
 )
-_PIXEL_ROW = re.compile(rb"(?<![\d.])(?:\d{1,3}(?:\.\d+)?[,;\t ]){700}")
+_LABEL_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl")
+_PIXEL_ROW = re.compile(r"(?m)^[^\n]{0,200}?(?:[\d.e+-]++[,;\t ]){700}")
+_ENCODED_IMAGE = re.compile(r"/9j/4|iVBORw0KGgo")
+_IMAGE_NAME = re.compile(r"(?<![^\s,;\"])[^\s,;\"]+\.(?:jpe?g|png|bmp|tiff?|webp)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -60,22 +63,33 @@ def _list_one(source: str) -> TrainingSet:
         found = TrainingSet(source, listed.images, [path for path, _ in listed.ignored])
     else:
         found = TrainingSet(os.path.dirname(source), manifest_paths(read_table(source)), [])
-    if unsearched := [path for path in found.ignored if not _is_harmless(source, path)]:
+    stems = {os.path.splitext(os.path.basename(path))[0] for path in found.paths}
+    if unsearched := [p for p in found.ignored if not _is_harmless(Path(source, p), stems)]:
         raise CrackQAError(
             f"The training set {source} holds {listing(unsearched)}, whose pictures cannot be "
-            "searched for leaks. Save any pictures in there as image files, and move the "
-            "originals out."
+            "searched for leaks. Save any pictures in there as image files and move the "
+            "originals out, or name a manifest of all the training images."
         )
     if not found.paths:
         raise CrackQAError(f"The training set {source} holds no images. Check the path.")
     return found
 
 
-def _is_harmless(root: str, path: str) -> bool:
-    file = Path(root, path)
-    if path.endswith("/") and Path(root).resolve().is_relative_to(file.resolve()):
-        return True  # a link back to the set itself
-    if file.suffix.lower() in (".csv", ".tsv") and file.is_file():
-        with file.open("rb") as stream:
-            return not _PIXEL_ROW.search(stream.read(100_000))
-    return bool(_HARMLESS.fullmatch(file.name + ("/" if path.endswith("/") else "")))
+def _is_harmless(file: Path, images: set[str]) -> bool:
+    """`images` are the stems of those in the set. A label file may hold or list others."""
+    if file.is_dir():
+        is_loop = file.is_symlink() and file.parent.resolve().is_relative_to(file.resolve())
+        return is_loop or bool(_HARMLESS.fullmatch(f"{file.name}/"))
+    if not _HARMLESS.fullmatch(file.name):
+        return False
+    if file.suffix == ".dvc":  # else its images have not been pulled
+        return file.with_suffix("").exists()
+    if file.stem in images or file.suffix.lower() not in _LABEL_SUFFIXES or not file.is_file():
+        return True
+    with file.open(errors="replace") as stream:
+        text = stream.read(200_000)
+    listed = (file.parent / plain_path(name) for name in _IMAGE_NAME.findall(text))
+    has_pixels = _ENCODED_IMAGE.search(text) or (
+        "json" not in file.suffix and _PIXEL_ROW.search(text)
+    )
+    return not has_pixels and not any(one.stem not in images and one.is_file() for one in listed)

@@ -96,7 +96,8 @@ def names_in(metadata: Mapping[str, object]) -> tuple[str, ...]:
     for key in ("names", "classes", "class_names", "labels", "id2label"):
         names = metadata.get(key)
         with suppress(ValueError, SyntaxError, KeyError, TypeError):
-            names = ast.literal_eval(names) if isinstance(names, str) else names
+            if isinstance(names, str):
+                names = ast.literal_eval(names) if names[:1] in "[{(" else names.split(",")
             if isinstance(names, dict):
                 by_index = {int(index): name for index, name in names.items()}
                 names = [by_index[index] for index in range(len(by_index))]

@@ -142,8 +142,9 @@ def _steps(model: Any) -> Iterator[Any]:
 
 def _settled_scale(model: Any) -> str | None:
     """A leading Rescaling layer that divides by 255 or 127.5 expects plain pixels."""
-    first: Any = next((step for step in _steps(model) if not _keeps_values(step)), None)
-    if type(first).__name__ != "Rescaling":
+    steps = (step for step in _steps(model) if not _keeps_values(step))
+    first: Any = next(steps, None)
+    if type(first).__name__ != "Rescaling" or type(next(steps, None)) is type(first):
         return None
     if np.all((np.asarray(first.scale) >= 1 / 257) & (np.asarray(first.scale) <= 1 / 50)):
         return "0..255"

@@ -3,10 +3,11 @@
 import codecs
 import hashlib
 import mmap
+import os
 import re
 from pathlib import Path
 
-from crackqa.data.image_files import LFS_POINTER
+from crackqa.data.image_files import LFS_POINTER, has_image_suffix
 from crackqa.errors import CrackQAError
 from crackqa.models.base import ModelFiles
 from crackqa.text import listing
@@ -24,11 +25,12 @@ _BY_SUFFIX = {
 }
 _CHECKPOINT_PART = re.compile(r"(.+)\.(meta|index|data-\d+-of-(\d+))")
 _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
-_WEIGHTS = {
-    *(suffix for suffix, kind in _BY_SUFFIX.items() if kind != PREDICTIONS),
-    *(".pt", ".pth", ".pt2", ".ckpt", ".safetensors", ".bin", ".pkl", ".engine", ".mlmodel"),
-}
-_NO_MODEL = re.compile(r"(^|/)(\.|fingerprint\.pb$|keras_metadata\.pb$)")
+_NO_MODELS_IN = re.compile(r"\..*|__pycache__|site-packages|node_modules")
+_NO_MODEL = re.compile(
+    r"\..*|[^.]*|events\.out\..*|fingerprint\.pb|keras_metadata\.pb|thumbs\.db"
+    r"|.*\.(txt|md|rst|csv|tsv|json|xml|ya?ml|toml|ini|cfg|log|py|ipynb|sh|html|pdf|svg|dvc|sha256)",
+    re.I,
+)
 _FORMATS = (
     "crackqa reads a TF1 checkpoint, a frozen .pb, a SavedModel, .keras, .h5, .tflite and .onnx. "
     "For any other framework, export to ONNX or pass a predictions.csv."
@@ -63,18 +65,28 @@ def model_sha256(files: ModelFiles) -> str:
     return hashlib.sha256(lines.encode(errors="surrogateescape")).hexdigest()
 
 
-def other_models(source: str, files: ModelFiles) -> tuple[str, ...]:
-    """Those that the folder `source` holds beside `files`; a deployment might load one instead."""
-    root, judged = Path(source), {*map(Path, files.parts.values()), Path(files.path)}
-    names = set()
-    for pattern in ("*", "*/*", "*/*/*") if root.is_dir() else ():
-        for file in root.glob(pattern):
-            name = file.relative_to(root).as_posix()
-            part = _CHECKPOINT_PART.fullmatch(name)
-            is_model = part or file.suffix.lower() in _WEIGHTS or file.name in _SAVED_MODEL
-            if is_model and not (file in judged or _NO_MODEL.search(name)):
-                names.add(part[1] if part else name)
-    return tuple(sorted(names))
+def other_models(source: str, files: ModelFiles) -> dict[str, str]:
+    """What else in the folder `source` a deployment might load, each with a quick checksum."""
+    judged, others = set(map(Path, files.parts.values())), {}
+    for folder, subfolders, names in os.walk(source):
+        subfolders[:] = [name for name in subfolders if not _NO_MODELS_IN.fullmatch(name)]
+        for name in names:
+            if has_image_suffix(name) or _NO_MODEL.fullmatch(name):
+                continue
+            if (file := Path(folder, name)) not in judged and file.is_file():
+                others[file.relative_to(source).as_posix()] = _quick_checksum(file)
+    return others
+
+
+def _quick_checksum(file: Path) -> str:
+    """Of its size and eight blocks spread over it."""
+    size = file.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with file.open("rb") as stream:
+        for eighth in range(8):
+            stream.seek(size * eighth // 8)
+            digest.update(stream.read(65_536))
+    return digest.hexdigest()[:16]
 
 
 def _head(file: Path) -> bytes:

@@ -36,7 +36,7 @@ class Model:
         self.graph, self.classes, self.trusted = graph, classes, trusted
         self.function: Callable[[Array], Any] | None = None
         self.sha256: str | None = None
-        self.others: tuple[str, ...] = ()
+        self.others: dict[str, str] = {}
         if source is None:
             raise CrackQAError(
                 "No model was given. Name it with `crackqa run MODEL DATA`, "

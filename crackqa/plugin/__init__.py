@@ -2,7 +2,7 @@
 
 import pytest
 
-from crackqa.options import OPTIONS
+from crackqa.options import OPTIONS, Request, reports_named
 from crackqa.plugin.fixtures import (
     crackqa_data,
     crackqa_evaluation,
@@ -29,41 +29,36 @@ __all__ = [
 ]
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     group = parser.getgroup("crackqa", "release gate for crack classifiers")
     for option in OPTIONS:
-        # pytest would refuse a missing value before any hook could withdraw the last verdict.
-        may_be_empty = {"nargs": "?", "const": ""} if option.value else {}
-        group.addoption(f"--crackqa-{option.name}", **option.arguments(), **may_be_empty)
+        group.addoption(f"--crackqa-{option.name}", **option.arguments())
+    # No later hook is called if pytest refuses an option's value.
+    config = pluginmanager.get_plugin("pytestconfig")
+    if isinstance(config, pytest.Config):
+        config.add_cleanup(lambda: _withdraw_unless_begun(config))
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def _withdraw_unless_begun(config: pytest.Config) -> None:
     """A gate run that pytest refuses, for a bad argument or conftest.py, leaves no old verdict."""
-    arguments = early_config.known_args_namespace
-    request = request_of(arguments, early_config)
-
-    def withdraw_unless_begun() -> None:
-        lookout = early_config.stash.get(LOOKOUT, None)
-        if lookout and (lookout.wanted or lookout.ran_to_the_end):
-            return
-        if (request.reports / "verdict.json").is_file() and _was_for_the_gate(early_config):
-            from crackqa.plugin.work import Work
-
-            Work(request, None, None).withdraw_verdict()
-
-    if not only_looking(arguments) and not leaves_gates_out(arguments):
-        early_config.add_cleanup(withdraw_unless_begun)
-
-
-def _was_for_the_gate(config: pytest.Config) -> bool:
-    """A path that does not exist is mistyped, or is the value of a mistyped option."""
-    arguments, cwd = config.known_args_namespace, config.invocation_params.dir
-    if any(word.startswith("--crackqa") for word in config.invocation_params.args):
-        return True
-    paths = [cwd / word.partition("::")[0] for word in arguments.file_or_dir]
+    lookout, words = config.stash.get(LOOKOUT, None), config.invocation_params.args
+    arguments, cwd = getattr(config, "known_args_namespace", None), config.invocation_params.dir
+    if lookout and (lookout.wanted or lookout.ran_to_the_end):
+        return
+    if only_looking(arguments) or leaves_gates_out(arguments):
+        return
+    options = reports_named("--crackqa-reports", words) | request_of(arguments, config).options
+    request = Request(options, cwd)
+    # A path that does not exist is mistyped, or is the value of a mistyped option.
+    paths = [cwd / word.partition("::")[0] for word in getattr(arguments, "file_or_dir", ())]
     searched = paths if paths and all(path.exists() for path in paths) else [cwd]
-    return bool(request_of(arguments, config).options) or any(map(gate_files, searched))
+    has_option = options or any(word.startswith("--crackqa") for word in words)
+    if (request.reports / "verdict.json").is_file() and (
+        has_option or any(map(gate_files, searched))
+    ):
+        from crackqa.plugin.work import Work
+
+        Work(request, None, None).withdraw_verdict()
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -4,15 +4,15 @@ import ast
 import os
 import re
 from collections.abc import Collection, Iterator
-from fnmatch import fnmatch
-from functools import cache
 from pathlib import Path
 
+from crackqa.errors import CrackQAError
+
 FIXTURES = frozenset({"crackqa_data", "crackqa_model", "crackqa_predictions", "crackqa_evaluation"})
+_OURS = FIXTURES | {"crackqa.suite", "mark.crackqa"}
 _PACKAGE = Path(__file__).parent.parent
-_SKIPPED = (".*", "*.egg", "build", "dist", "node_modules", "venv", "site-packages", "__pycache__")
+_SKIPPED = re.compile(r"\..*|.*\.egg|build|dist|node_modules|venv|site-packages|__pycache__")
 _FOREIGN = {"pyvenv.cfg", "conda-meta", ".git", "crackqa.toml"}
-_BY_NAME = re.compile(r"getfixturevalue|usefixtures")
 
 
 def names_test(wanted: str, node: str) -> bool:
@@ -21,27 +21,60 @@ def names_test(wanted: str, node: str) -> bool:
     return any(f"{start}{wanted}::" in f"/{form}::" for form in forms for start in ("/", "::"))
 
 
-def gate_files(root: Path, require: Collection[str] = (), skip: Collection[str] = ()) -> list[Path]:
-    """The files at or under `root` that hold a gate or a test that `require` names."""
-    files = _python_files(root, skip) if root.is_dir() else [root]
+def gate_files(root: Path, skip: Collection[str] = ()) -> list[Path]:
+    """The test files at or under `root` that use the suite, the marker or a fixture of ours.
+
+    They may do so through fixtures or base classes of the project's own.
+    """
+    files = list(_python_files(root, skip))
+    above = [folder / "conftest.py" for folder in root.parents]
+    texts = {file: _text(file) for file in [*files, *above]}
+    known = set(_OURS)
+    uses: dict[Path, dict[str, set[str]]] = {}
+    while True:
+        mentions = re.compile("|".join(["crackqa", *map(re.escape, known)]))
+        fresh = [file for file in texts if file not in uses and mentions.search(texts[file])]
+        uses |= {file: _uses_by_definition(texts[file]) for file in fresh}
+        resting = {name for one in uses.values() for name, words in one.items() if words & known}
+        if resting - {""} <= known:
+            break
+        known |= resting - {""}
     return [
         file
         for file in files
-        if file.suffix == ".py"
-        and file.name != "conftest.py"
-        and (holds_gates(file) or any(_holds_test(file, name) for name in require))
+        if file.name != "conftest.py"
+        and (_is_test_file(file) or "import *" in texts[file])
+        and known & uses.get(file, {}).get("", set())
     ]
 
 
-def holds_gates(file: Path) -> bool:
-    """Whether it takes the suite, the marker, a fixture of ours or one that is built on them."""
-    fixtures = _fixtures_in(file.parent)
-    text = _text(file)
-    if "crackqa" not in text and not any(name in text for name in fixtures):
-        return False
-    words = _words(_parsed(text)) or set(re.findall(r"crackqa\.suite|mark\.crackqa|\w+", text))
-    has_tests = _is_test_file(file) or re.search(r"def test", text)
-    return "crackqa.suite" in words or bool(has_tests and words & {"mark.crackqa", *fixtures})
+def required_files(root: Path, require: Collection[str], skip: Collection[str] = ()) -> list[Path]:
+    files = _python_files(root, skip) if require else ()
+    return [file for file in files if any(_holds_test(file, name) for name in require)]
+
+
+def project_files(
+    cwd: Path, config: str | None, require: Collection[str], skip: Collection[str]
+) -> tuple[list[Path], list[Path]]:
+    """Those with gates, and those with required tests, in the project that a run belongs to."""
+    from crackqa.settings.files import find_config
+
+    roots: dict[Path, None] = {}
+    for start in {cwd, Path(config).parent if config else cwd}:
+        try:
+            found = find_config(start)
+        except CrackQAError:  # a named file is in force, whatever is wrong with the others
+            found = None
+        if found:
+            roots[found.parent] = None
+    if not any(map(cwd.is_relative_to, roots)):
+        # With no settings there, this may be any folder, so only the usual places are searched.
+        is_own_clone = (cwd / "crackqa/suite").is_dir()
+        usual = [*cwd.glob("test_*.py"), *([] if is_own_clone else cwd.glob("test*/"))]
+        roots |= dict.fromkeys([cwd] if require else usual)
+    gates = {file for root in roots for file in gate_files(root, skip)}
+    required = {file for root in roots for file in required_files(root, require, skip)}
+    return sorted(gates), sorted(required)
 
 
 def _holds_test(file: Path, required: str) -> bool:
@@ -58,49 +91,49 @@ def _is_test_file(file: Path) -> bool:
 
 def _python_files(root: Path, skip: Collection[str]) -> Iterator[Path]:
     """Short of environments, other projects and the folders in `skip`."""
+    if root.suffix == ".py":
+        yield root
     for folder, subfolders, files in os.walk(root):
-        is_foreign = folder != str(root) and not _FOREIGN.isdisjoint([*files, *subfolders])
-        if is_foreign or (folder in skip and folder != str(root)) or Path(folder) == _PACKAGE:
+        is_foreign = folder in skip or not _FOREIGN.isdisjoint([*files, *subfolders])
+        if (is_foreign and folder != str(root)) or Path(folder) == _PACKAGE:
             subfolders.clear()
             continue
-        subfolders[:] = sorted(s for s in subfolders if not any(fnmatch(s, p) for p in _SKIPPED))
+        subfolders[:] = sorted(name for name in subfolders if not _SKIPPED.fullmatch(name))
         yield from (Path(folder, name) for name in sorted(files) if name.endswith(".py"))
 
 
-@cache
-def _fixtures_in(folder: Path) -> frozenset[str]:
-    """Ours, and those of the conftest.py files from `folder` up that rest on ours."""
-    known = FIXTURES if folder.parent == folder else _fixtures_in(folder.parent)
-    tree = _parsed(_text(folder / "conftest.py"))
-    uses = {node.name: _words(node) for node in tree.body if isinstance(node, ast.FunctionDef)}
-    while more := {name for name, words in uses.items() if words & known} - known:
-        known |= more
-    return known
+def _uses_by_definition(text: str) -> dict[str, set[str]]:
+    """What each fixture and class uses, by its name; under "", what the whole file does."""
+    try:
+        tree = ast.parse(text)
+    except (SyntaxError, ValueError):
+        return {"": set(re.findall(r"crackqa\.suite|mark\.crackqa|\w+", text))}
+    uses = {"": _words(tree)}
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            aliases = re.findall(r"name='(\w+)'", " ".join(map(ast.unparse, node.decorator_list)))
+            uses |= dict.fromkeys([node.name, *aliases], _words(node))
+    return uses
 
 
 def _words(tree: ast.AST) -> set[str]:
-    """The names that it takes as arguments, asks for in strings, imports and marks with."""
-    words, strings = set(), set()
+    """What it takes as arguments, asks for in strings, imports, inherits or is marked with."""
+    words, strings, asks_by_name = set(), set(), False
     for node in ast.walk(tree):
         match node:
-            case ast.arg(arg=name):
+            case ast.arg(arg=name) | ast.alias(name=name):
                 words.add(name)
             case ast.Constant(value=str(name)):
                 strings.add(name)
-            case ast.Attribute(value=ast.Attribute(attr="mark") | ast.Name(id="mark"), attr=name):
-                words.add(f"mark.{name}")
-            case ast.Attribute(attr=name):
-                words.add(f".{name}")
+            case ast.Attribute(attr="getfixturevalue" | "usefixtures"):
+                asks_by_name = True
+            case ast.Attribute(attr="crackqa"):
+                words.add("mark.crackqa")
+            case ast.ClassDef(bases=bases):
+                words |= {ast.unparse(base).rpartition(".")[2] for base in bases}
             case ast.ImportFrom(module=str(name)):
                 words.add(".".join(name.split(".")[:2]))
-    return words | strings if any(map(_BY_NAME.search, words)) else words
-
-
-def _parsed(text: str) -> ast.Module:
-    try:
-        return ast.parse(text)
-    except (SyntaxError, ValueError):
-        return ast.Module([], [])
+    return words | strings if asks_by_name else words
 
 
 def _text(file: Path) -> str:

@@ -108,6 +108,12 @@ class Judge:
                 for report in self._lookout.collection_errors
             }.items()
         ]
+        seen = {test.file for test in collected}
+        gate_files, required_files = (
+            [os.path.relpath(file) for file in files if file not in seen]
+            for files in work.project_files()
+        )
+        unloaded += [file for file in required_files if file not in work.settings.require]
         require, measured = work.settings.require, None if evaluation is None else record.gates
         tests = self._roll.results(require, collected, unloaded)
         try:
@@ -115,7 +121,9 @@ class Judge:
         except CrackQAError as mismatch:
             return _as_error(record, str(mismatch))
         unrun = [g.id for g in tests.own_gates if g.passed is None and g.id not in tests.missing]
-        return replace(record, **decision._asdict(), not_checked=record.not_checked + unrun)
+        return replace(
+            record, **decision._asdict(), not_checked=record.not_checked + unrun + gate_files
+        )
 
     def _publish(self, record: Record, evaluation: Evaluation | None) -> tuple[Record, str | None]:
         """Returns the record, which is an error if it could not be written, and the page's path."""

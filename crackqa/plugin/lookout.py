@@ -32,6 +32,7 @@ _RUN_NOTHING = (
     "version",
     "markers",
 )
+_RESULTS = ("crackqa_evaluation", "crackqa_predictions")
 _NOT_THE_MARKER = re.compile(rf"\bnot\s*(\([^)]*)?\b{MARKER}\b")
 
 
@@ -61,6 +62,12 @@ def is_gate(item: pytest.Item) -> bool:
     return takes_fixture or item.get_closest_marker(MARKER) is not None
 
 
+def _fixtures_used(item: pytest.Item) -> list[str]:
+    """The item's own list lacks what `getfixturevalue` fetched; its request's does not."""
+    request = getattr(item, "_request", None)
+    return list(request.fixturenames) if request else []
+
+
 def _parameters(item: object) -> dict[str, object]:
     return getattr(getattr(item, "callspec", None), "params", {})
 
@@ -82,8 +89,8 @@ class Lookout:
         self._made: dict[pytest.Collector, list[pytest.Item | pytest.Collector]] = {}
         """What each file and class holds, also that which is never selected."""
         self._has_collected = False
-        self._fixtures = set(FIXTURES)
-        """Ours, and those that fetched one of ours with `getfixturevalue`."""
+        self._fixtures = {name: name in _RESULTS for name in FIXTURES}
+        """Ours and those that rest on them, each with whether it has seen the model's answers."""
         self.collection_errors: list[pytest.CollectReport] = []
         self._origins: dict[str, object] = {}
         """For each fixture set up: its definition and parameter, and those of all that it takes."""
@@ -208,7 +215,9 @@ class Lookout:
         for node, item in {test.nodeid: test for test in [*made, *self.session.items]}.items():
             name = suite_gate(item)
             tests.append(
-                Collected(node, name.id if name else None, is_gate(item), node in selected)
+                Collected(
+                    node, name.id if name else None, is_gate(item), node in selected, item.path
+                )
             )
         self.work.note_collected(tests)
 
@@ -237,8 +246,21 @@ class Lookout:
         try:
             return (yield)
         finally:
-            if self._fixtures & {*fixturedef.argnames, *set(request.fixturenames) - before}:
-                self._fixtures.add(fixturedef.argname)
+            taken_now = {*fixturedef.argnames, *set(request.fixturenames) - before}
+            if ours := [self._fixtures[name] for name in taken_now & self._fixtures.keys()]:
+                self._fixtures.setdefault(fixturedef.argname, any(ours))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, Any, Any]:
+        result = yield
+        uses = {name for name in _fixtures_used(pyfuncitem) if self._fixtures.get(name)}
+        if self.wanted and uses and not suite_gate(pyfuncitem):
+            from crackqa.plugin.own_gates import confirm
+
+            if "crackqa_predictions" in uses:  # which takes the evaluation itself
+                uses.discard("crackqa_evaluation")
+            self.work.or_fail(lambda: confirm(pyfuncitem, uses, self.work))
+        return result
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
@@ -249,10 +271,7 @@ class Lookout:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
         report = yield
-        # The item's own list lacks what `getfixturevalue` fetched; its request's does not.
-        request = getattr(item, "_request", None)
-        used = request.fixturenames if request else ()
-        if self.wanted and (is_gate(item) or not self._fixtures.isdisjoint(used)):
+        if self.wanted and (is_gate(item) or self._fixtures.keys() & _fixtures_used(item)):
             report.crackqa_error = self.work.tell_error()  # text, which can cross to a controller
         return report
 

@@ -1,6 +1,7 @@
 """Count the gates at the end: which reported, and how."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -15,6 +16,7 @@ class Collected(NamedTuple):
     suite_gate: str | None
     is_gate: bool
     selected: bool
+    file: Path
 
 
 @dataclass
@@ -64,7 +66,7 @@ class RollCall:
             passed={t.suite_gate for t in collected if t.suite_gate and t.node in self.passed},
             failed={t.suite_gate for t in collected if t.suite_gate and t.node in self.failed},
             own_gates=own,
-            missing=missing + unloaded,
+            missing=unloaded + missing,
         )
 
     def _own_gates(
@@ -73,7 +75,7 @@ class RollCall:
         """The user's own gates, and those among them that had to report and did not."""
         gates = []
         missing = [name for name in require if not any(names_test(name, t.node) for t in collected)]
-        for node, suite_gate, is_gate, selected in collected:
+        for node, suite_gate, is_gate, selected, _ in collected:
             required = any(names_test(name, node) for name in require)
             if suite_gate is not None or not (is_gate or required or node in self.used_fixtures):
                 continue

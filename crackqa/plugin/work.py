@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pytest
+from msgspec.structs import replace
 
 from crackqa.checks.base import Planned, Scope
 from crackqa.checks.plan import required_gates, scope_of
@@ -17,9 +18,11 @@ from crackqa.errors import CrackQAError, describe
 from crackqa.evaluation import Evaluation, examine, open_model
 from crackqa.models.model import Model
 from crackqa.options import Request
+from crackqa.plugin.gate_files import project_files
 from crackqa.plugin.roll_call import Collected
 from crackqa.report.folder import clear, lock, refuse_to_overwrite
 from crackqa.settings import Settings
+from crackqa.text import toml_value
 
 Result = TypeVar("Result")
 _ONE_MODEL = "A run judges one model on one set. Run pytest once for each."
@@ -33,6 +36,7 @@ class Work:
         self.known: Scope | Settings | None = None
         """As much as has loaded without fault."""
         self._source: object = None
+        self._model_source: object = None
         self._results: dict[str, Any] = {}
 
     @cached_property
@@ -71,6 +75,33 @@ class Work:
         self.known = self.scope
         return gates
 
+    def project_files(self) -> tuple[list[Path], list[Path]]:
+        settings = self.settings
+        if settings.demo:
+            return [], []
+        sets = [settings.data or "", *settings.training_sets]
+        return project_files(self.request.cwd, settings.config, settings.require, sets)
+
+    def alternatives(self) -> list[tuple[str, Evaluation]]:
+        """The whole evaluation under each other choice for what a passing run assumed."""
+        first = self.result("evaluation")
+        if not isinstance(first, Evaluation):
+            return []
+
+        def under(key: str, value: object) -> Evaluation:
+            preprocess = replace(self.settings.preprocess, **{key: value})
+            settings, model = replace(self.settings, preprocess=preprocess), self._model_source
+            return examine(
+                settings, self.data, open_model(model, settings, self.data), self.terminal
+            )
+
+        return list(
+            self._once(
+                "alternatives",
+                lambda: [(f"{k} = {toml_value(v)}", under(k, v)) for k, v in first.alternatives],
+            )
+        )
+
     def gates_of(self, test: str) -> list[tuple[str, str]]:
         """Ids and labels. If the settings or the data are at fault, one test remains to say so."""
         required = self.attempt(lambda: self.required)
@@ -83,6 +114,8 @@ class Work:
 
     def evaluate(self, data: Dataset, model: object) -> Evaluation:
         """`model` may come from a user's own `crackqa_model` fixture."""
+
+        self._model_source = model
 
         def score() -> Evaluation | str:
             made = self.attempt(

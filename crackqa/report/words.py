@@ -49,8 +49,9 @@ def reason(record: Record) -> str:
 
 
 def missing(record: Record) -> str:
+    names = sorted(record.missing, key=lambda name: "failed to load" not in name)
     return (
-        f"Did not report: {listing(record.missing, 12)}. Run the whole suite (`from crackqa.suite "
+        f"Did not report: {listing(names, 12)}. Run the whole suite (`from crackqa.suite "
         "import *`) to its end, with no -k, --lf, skip, xfail or test of the same name in its "
         "place, and check that each name in `require` is a test that is collected. To run only "
         'your other tests and leave the verdict alone, use -m "not crackqa".'

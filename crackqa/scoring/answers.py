@@ -24,7 +24,7 @@ from crackqa.settings.advice import advise
 from crackqa.text import counted, listing
 
 _PIXELS_KEPT = 3_000_000
-_DARK_BY_CHANCE = 0.1
+_DARK_BY_CHANCE = {14: 0.1, 12: 0.02}  # the share of true 16-bit images that may fill no more bits
 
 
 @dataclass(frozen=True)
@@ -115,8 +115,9 @@ def ask_for_bits(facts: Array, files: Sequence[str], config: str | None) -> None
     """16-bit files that leave their high bits empty would read nearly black."""
     filled = facts["bits_filled"]
     deep = np.flatnonzero(filled)
-    dim = deep if filled.max() <= 14 else deep[filled[deep] <= 12]
-    if len(dim) > _DARK_BY_CHANCE * len(deep):
+    for most, by_chance in _DARK_BY_CHANCE.items():
+        if len(dim := deep[filled[deep] <= most]) <= by_chance * len(deep):
+            continue
         bits = max(8, -(-int(filled[dim].max()) // 2) * 2)
         advice = advise(config, {"preprocess": {"bits": bits}})
         raise CrackQAError(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crackqa.errors import CrackQAError, explained
-from crackqa.settings.sources import module_files, with_own_imports
+from crackqa.settings.sources import source_files
 
 
 class UserFunction:
@@ -50,9 +50,7 @@ class UserFunction:
     @cached_property
     def sources(self) -> dict[str, bytes]:
         """By path, the content of its file and of the user's own modules that this imports."""
-        where = self._spelling.rpartition(":")[0]
-        files = [Path(where)] if where.endswith(".py") else module_files(where, self.folder)
-        files = with_own_imports([file for file in files if file.is_file()])
+        files = source_files(self._spelling.rpartition(":")[0], self.folder)
         return {str(file): file.read_bytes() for file in files}
 
     def __str__(self) -> str:

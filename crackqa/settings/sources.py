@@ -1,57 +1,59 @@
-"""Find the source files of a user's function, without running any of them."""
+"""Find the source files of a user's function, without running any of them.
+
+`sys.path` differs between the gate and a deployment, so imports are looked for in the project.
+"""
 
 import ast
 import importlib.util
-import sysconfig
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.machinery import PathFinder
 from pathlib import Path
 
-
-def module_files(name: str, folder: Path) -> list[Path]:
-    """Those that importing `name` runs: its packages', then its own. `folder` is searched last."""
-    top, *below = name.split(".")
-    spec = None
-    with suppress(ImportError, ValueError):
-        spec = importlib.util.find_spec(top)
-    spec = spec or PathFinder.find_spec(top, [str(folder)])
-    files, places = [], list(spec.submodule_search_locations or ()) if spec else []
-    if spec and spec.origin and spec.origin.endswith(".py"):
-        files.append(Path(spec.origin))
-    for part in below:
-        candidates = [Path(p, end) for p in places for end in (f"{part}/__init__.py", f"{part}.py")]
-        files += [file for file in candidates if file.is_file()][:1]
-        places = [str(Path(place, part)) for place in places]
-    return files
+_NO_SOURCES = re.compile(r"(^|/)(\.[^/]*|build|dist|node_modules|\w*env|__pycache__)(/|$)")
 
 
-def with_own_imports(files: list[Path]) -> list[Path]:
-    """`files`, then all that they import, directly or not, that is no installed library."""
-    found = list(files)
+def source_files(where: str, project: Path) -> list[Path]:
+    """The file or module `where`, then the project's files that it imports, directly or not."""
+    below = sorted([*project.glob("*/"), *project.glob("*/*/")])
+    roots = [
+        project,
+        *(p for p in below if not _NO_SOURCES.search(p.relative_to(project).as_posix())),
+    ]
+    found = [Path(where)] if where.endswith(".py") else _modules(where, roots)
+    if not found:
+        with suppress(ImportError, ValueError):
+            spec = importlib.util.find_spec(where.partition(".")[0])
+            origin = Path(spec.origin if spec and spec.origin else "")
+            found = _modules(
+                where,
+                [origin.parents[origin.name == "__init__.py"]]
+                if spec and spec.has_location
+                else [],
+            )
+    found = [file for file in found if file.is_file()]
     for file in found:
-        if not _is_library(file):
-            found += {new: None for new in _imports(file) if not (new in found or _is_library(new))}
+        if "site-packages" not in file.parts:
+            found += [new for new in dict.fromkeys(_imports(file, roots)) if new not in found]
     return found
 
 
-def _is_library(file: Path) -> bool:
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
-    return installed or file.is_relative_to(sysconfig.get_path("stdlib"))
+def _modules(name: str, roots: list[Path]) -> list[Path]:
+    """What importing `name` would run, from any of `roots`: its packages' files, and its own."""
+    parts = name.split(".")
+    stems = ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
+    candidates = (
+        root / f"{stem}{end}" for root in roots for stem in stems for end in ("/__init__.py", ".py")
+    )
+    return [file for file in candidates if file.is_file()]
 
 
-def _imports(file: Path) -> Iterator[Path]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # loading it will say why
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                yield from module_files(alias.name, file.parent)
-        elif isinstance(node, ast.ImportFrom):
-            package = file.parents[max(node.level - 1, 0)]
-            start = [package.name] if node.level else []
-            for alias in node.names:  # each may be a module itself
-                name = ".".join(filter(None, [*start, node.module, alias.name]))
-                yield from module_files(name, package.parent if node.level else package)
+def _imports(file: Path, roots: list[Path]) -> Iterator[Path]:
+    with suppress(SyntaxError, ValueError):  # loading it will say why
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                level = getattr(node, "level", 0)
+                places = [file.parents[level - 1]] if level else [file.parent, *roots]
+                for alias in node.names:  # what is taken from a package may be a module
+                    name = ".".join(filter(None, [getattr(node, "module", None), alias.name]))
+                    yield from _modules(name, places)

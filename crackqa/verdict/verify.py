@@ -57,9 +57,12 @@ def _about_the_model(record: Record, model: str) -> Iterator[str]:
             f"{model} is not the model that was judged: its sha256 is {sha256[:16]}…, and that of "
             f"{record.model.file or record.model.path} was {record.model.sha256[:16]}…."
         )
-    elif gained := sorted({*other_models(os.path.abspath(model), files)} - {*record.model.others}):
+    elif (
+        gained := other_models(os.path.abspath(model), files).items() - record.model.others.items()
+    ):
         yield (
-            f"{model} has gained another model, which was not judged: {listing(gained)}. Remove "
+            f"{model} has gained another model, which was not judged: "
+            f"{listing(sorted(name for name, _ in gained))}. Remove "
             f"that, or verify and deploy {files.path} alone."
         )
 

@@ -78,6 +78,24 @@ def test_only_harmless_files_are_passed_over_in_a_training_set(name, good, tmp_p
         evaluate(kit.nearest_colour, good, train=train)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("x_train.txt", "1.7e+01 " * 784),
+        ("labelme.json", '{"imageData": "/9j/4AAQ"}'),
+        ("train.txt", "../elsewhere.png 0"),
+        ("more.dvc", ""),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_text_file_may_hold_or_list_training_images(name, text, good, tmp_path):
+    train = kit.make_set(tmp_path / "train", kit.diagonal(1), seed=500)
+    shutil.copy(good / "0/001.png", tmp_path / "elsewhere.png")
+    (train / name).write_text(text)
+    with pytest.raises(CrackQAError, match="cannot be searched"):
+        evaluate(kit.nearest_colour, good, train=train)
+
+
 def test_findings_about_the_set(tmp_path):
     root = kit.make_set(tmp_path, kit.diagonal(40))
     assert evaluate(kit.nearest_colour, root).findings == []

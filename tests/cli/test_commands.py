@@ -130,11 +130,14 @@ def test_a_usage_error_exits_4(tmp_path, monkeypatch):
         main(["run", "model", "data", "-k", "block"])
 
 
-@pytest.mark.parametrize("words", [["--basline", "x"], ["--train"], ["--", "--tb=mistyped"]])
+@pytest.mark.parametrize(
+    "words", ["run --basline x", "run --train", "rnu", "--no-cache run", "run -- --tb=mistyped"]
+)
 def test_a_mistyped_run_leaves_no_old_verdict(words, cli, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/verdict.json").write_text("accepted")
-    assert cli("run", "--reports", "out", *words).returncode == 4
+    first, *rest = words.split()
+    assert cli(first, "--reports=out", *rest).returncode == 4
     assert not (tmp_path / "out/verdict.json").exists()
 
 
@@ -148,10 +151,33 @@ CONFTEST = "import pytest\n@pytest.fixture\ndef missed(crackqa_evaluation): pass
         ({"test_release_gate.py": FAILS.format("crackqa_evaluation")}, []),
         ({"qa/test_more.py": FAILS.format("crackqa_predictions")}, []),
         ({"qa/test_more.py": FAILS.format("missed"), "conftest.py": CONFTEST}, []),
+        (
+            {
+                "qa/test_more.py": FAILS.format("alias"),
+                "conftest.py": "pytest_plugins = ['own_plugin']",
+                "own_plugin.py": CONFTEST.replace("fixture", "fixture(name='alias')"),
+            },
+            [],
+        ),
+        (
+            {
+                "qa/test_more.py": "import common\nclass TestRoad(common.Checks): pass",
+                "qa/common.py": "class Checks:\n def test_own(self, crackqa_data): assert 0",
+            },
+            [],
+        ),
         ({"qa/test_more.py": FAILS.format("")}, ["test_own"]),
         ({"qa/own.py": FAILS.format("")}, ["own.py"]),
     ],
-    ids=["from init", "another file", "through a fixture", "required test", "required file"],
+    ids=[
+        "from init",
+        "another file",
+        "fixture",
+        "plugin",
+        "base class",
+        "required test",
+        "required file",
+    ],
 )
 def test_the_command_runs_the_project_s_own_gates(files, require, cli, tmp_path, checkpoint, good):
     cli("init")
@@ -165,6 +191,17 @@ def test_the_command_runs_the_project_s_own_gates(files, require, cli, tmp_path,
     result, verdict = cli("run", checkpoint, good), kit.read_verdict(tmp_path / "reports")
     assert (result.returncode, verdict["verdict"], verdict["missing"]) == (1, "rejected", [])
     assert "REJECTED: 1 of 11 gates failed" in result.stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--config=config/crackqa.toml"]], ids=str)
+def test_own_gates_run_wherever_the_settings_are(options, cli, tmp_path, checkpoint, good):
+    for name, text in (
+        ("config/crackqa.toml", ""),
+        ("tests/test_a.py", FAILS.format("crackqa_data")),
+    ):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    assert "REJECTED: 1 of 11" in cli("run", checkpoint, good, *options).stdout
 
 
 def test_required_tests_run_beside_the_built_in_suite(cli, tmp_path, checkpoint, good):

@@ -168,6 +168,9 @@ SORTED = sorted(kit.NAMES)
     [
         (SORTED, False, None, False),
         (SORTED, True, None, False),
+        ([f"{name} crack" for name in SORTED], True, None, False),
+        (["alligator", "a", "a", "a", "a"], False, None, False),
+        ([f"scene_{index}" for index in range(11, 16)], False, None, True),
         (SORTED, False, kit.NAMES, False),
         (SORTED, False, SORTED, True),
         (kit.NAMES, False, None, True),

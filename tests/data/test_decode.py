@@ -208,7 +208,9 @@ def test_fewer_bits_in_a_16_bit_file(pixels, kind, bits):
 def test_a_set_that_never_uses_the_high_bits_is_asked_about(checkpoint, weak, tmp_path):
     for path in kit.relative_paths(weak):
         (tmp_path / path).parent.mkdir(exist_ok=True)
-        cv2.imwrite(tmp_path / path, cv2.imread(weak / path).astype("uint16") << 4)
+        values = cv2.imread(weak / path).astype("uint16") << 4
+        values[0, 0] = 65535  # a hot pixel
+        cv2.imwrite(tmp_path / path, values)
     with pytest.raises(CrackQAError, match=r"\[preprocess\]\nbits = 12"):
         evaluate(checkpoint, tmp_path)
     with pytest.raises(CrackQAError, match="bits = 12"):

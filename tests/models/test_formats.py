@@ -169,7 +169,8 @@ def test_arithmetic_before_a_rescaling_settles_nothing(library, tmp_path, weak):
         ("a b c d e", "v w x y z", "v w x y z", True),
         ("0 1 2 3 4", "0 1 2 3 4", None, True),
         ("1 0 2 3 4", "0 1 2 3 4", None, False),
-        ("Longitudinal Transverse Block Alligator No-Crack", "0 1 2 3 4", None, True),
+        ("Longitudinal_crack Transverse Block Alligator No-Crack", "0 1 2 3 4", None, True),
+        ("transverse_crack longitudinal_crack c d e", "0 1 2 3 4", " ".join(kit.NAMES), False),
     ],
 )
 def test_a_model_s_own_class_names(names, folders, classes, agree, tmp_path):

@@ -127,6 +127,7 @@ def test_this_checkout_s_demo_never_fills_in(pytester, pytestconfig, checkpoint)
         (["--crackqa-basline=reports/predictions.csv"], False),
         (["--crackqa-model"], False),
         (["--verbos", "1"], False),
+        (["-n", "atuo"], False),
         (["test_gaet.py"], False),
         (["test_unit.py", "--typo"], True),
         (["-m", "not crackqa", "--typo"], True),

@@ -144,6 +144,45 @@ def test_every_way_to_write_a_gate_rejects(gate, tests):
     assert gate(tests=tests).outcome == ("rejected", 1)
 
 
+def test_files_that_were_left_out_are_named(gate, pytester):
+    pytester.makepyfile(test_other=OWN.format(0))
+    assert gate("test_gate.py").verdict["not_checked"][-1] == "test_other.py"
+    twice = gate("test_gate.py", tests=OWN.format(150), settings='require = ["test_own"]')
+    assert (twice.outcome, twice.verdict["missing"]) == (("incomplete", 1), ["test_other.py"])
+
+
+ROUGH = """
+import kit
+@pytest.fixture(scope="session")
+def crackqa_model():
+    def model(batch):
+        rough = abs(batch[:, 1:] - batch[:, :-1]).mean(axis=(1, 2, 3)) > 0.07
+        first = (batch[:, 0, 0, 0] * 255).round() % 40 == 0
+        return kit.np.where((rough & first)[:, None], -1, 1) * kit.nearest_colour(batch)
+    return model
+@pytest.fixture
+def accuracy(crackqa_predictions):
+    return crackqa_predictions.matrix.accuracy
+"""
+
+
+@pytest.mark.parametrize(
+    ("own", "outcome"),
+    [
+        ("(crackqa_predictions): assert crackqa_predictions.correct.mean() > 0.5", ("accepted", 0)),
+        ("(crackqa_evaluation): assert crackqa_evaluation.metrics.accuracy == 1", ("error", 4)),
+        ("(accuracy): assert accuracy == 1", ("error", 4)),
+    ],
+    ids=["holds", "fails", "through a fixture"],
+)
+def test_an_own_gate_must_hold_under_another_resize(gate, own, outcome, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.path.dirname(kit.__file__))
+    settings = "[thresholds]\nrecall = 0.5\n[preprocess]\nsize = 8"
+    result = gate(tests=f"{ROUGH}def test_own{own}", settings=settings, model=None)
+    assert result.outcome == outcome
+    assert ("test_own" in (result.verdict["error"] or "")) == (outcome[0] == "error")
+
+
 def test_unit_tests_alone_are_no_gate_run(gate, pytester, weak):
     tests = f"{OWN.format(0)}{FETCHING.replace('own', 'late')}def test_unit(): pass"
     result = gate("-m", "not crackqa", f"--crackqa-data={weak}", tests=tests)

@@ -175,32 +175,35 @@ def test_what_is_not_at_hand_must_have_the_same_place(key, checkpoint, good, tmp
 
 
 @pytest.mark.parametrize("edited", ["own_steps/__init__.py", "own_steps/shrink.py"])
-@pytest.mark.parametrize("function", ["own_steps:load", "prep.py:load"])
+@pytest.mark.parametrize("function", ["own_steps:load", "lib/prep.py:load"])
 def test_a_function_whose_source_has_changed(function, edited, cli, checkpoint, good, tmp_path):
     (tmp_path / "own_steps").mkdir()
     (tmp_path / "own_steps/__init__.py").write_text("from .shrink import load")
     (tmp_path / "own_steps/shrink.py").write_text("load = lambda rgb: rgb[::4, ::4] / 255")
-    (tmp_path / "prep.py").write_text("from own_steps import load")
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/prep.py").write_text("from own_steps import load")
     (tmp_path / "own.toml").write_text(f'[preprocess]\nfunction = "{function}"')
     assert cli("run", checkpoint, good, "--config=own.toml").returncode == 0
     for expected in (0, 1):
         for options in ([], ["--config=own.toml"]):
-            result = cli("verify", "reports/verdict.json", checkpoint, *options)
+            result = cli("verify", "reports/verdict.json", checkpoint, *options, PYTHONSAFEPATH="1")
             assert result.returncode == expected
         with (tmp_path / edited).open("a") as source:
             source.write("\nload = abs")
 
 
-@pytest.mark.parametrize("gained", ["model-9.index", "best.onnx", "export/1/saved_model.pb"])
+@pytest.mark.parametrize(
+    "gained", ["model-9.index", "best.pth.tar", "a/b/c/1/saved_model.pb", "earlier.index"]
+)
 def test_a_folder_that_has_gained_a_model(gained, checkpoint, good, tmp_path):
     folder = shutil.copytree(checkpoint, tmp_path / "model")
     (folder / "earlier.index").touch()
     record = evaluate(folder, good).record
-    assert (record.model.file, record.model.others) == (str(folder / "model"), ("earlier",))
+    assert (record.model.file, *record.model.others) == (str(folder / "model"), "earlier.index")
     (folder / "README.md").touch()
     assert against(record, folder) == ""
     (folder / gained).parent.mkdir(parents=True, exist_ok=True)
-    (folder / gained).touch()
+    (folder / gained).write_bytes(b"new")
     assert "has gained another model" in against(record, folder)
     assert against(record, folder / "model") == ""
 
