@@ -8,7 +8,7 @@ from statistics import median
 from timing import CRACKQA, parser, timed
 from workloads import exports, image_set
 
-from crackqa.data.changes import KINDS
+from crackqa.pixels.perturbations import PERTURBATIONS
 
 Command = list[object]
 
@@ -44,7 +44,7 @@ def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
         return lambda: run("small", model=exports(work, model) / file)
 
     library = "import crackqa, sys; crackqa.evaluate(*sys.argv[1:], cache=False)"
-    field_tests = "[robustness]\n" + "".join(f"{name} = 1\n" for name in KINDS)
+    field_tests = "[robustness]\n" + "".join(f"{name} = 1\n" for name in PERTURBATIONS)
     statistics = 'confidence = 0.95\ngroup = "scene"\nslices = ["road"]'
     formats = (".pb", "-saved", ".keras", ".h5", ".tflite", ".onnx")
     return {

@@ -9,26 +9,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crackqa.checks import assumptions, baseline, diagnosis, robustness
-from crackqa.checks.base import Exam, Finding, Gate, Scope
-from crackqa.checks.measures import Metrics, ModelRecord, describe_model, measure
+from crackqa.analysis import assumptions, diagnosis
+from crackqa.analysis.measures import Metrics, ModelRecord, describe_model, measure
+from crackqa.arrays import Array
+from crackqa.checks import baseline, robustness
+from crackqa.checks.base import CheckContext, Finding, Gate, Scope
 from crackqa.checks.plan import CHECKS, eased, not_checked, required_gates, scope_of
-from crackqa.data.dataset import Dataset, list_dataset
-from crackqa.data.training_set import list_training_set
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
-from crackqa.metrics.definitions import Array
 from crackqa.models.model import Model
-from crackqa.scoring.answers import collect_answers
+from crackqa.record import FORMAT, DataRecord, Record, Verdict, as_builtins
+from crackqa.samples.dataset import Dataset, list_dataset
+from crackqa.samples.training_set import list_training_set
 from crackqa.scoring.cache import Cache
 from crackqa.scoring.predictions import Predictions
 from crackqa.scoring.reader import View
-from crackqa.scoring.scorer import Workshop
+from crackqa.scoring.scored_model import score_model
+from crackqa.scoring.scorer import ScoringContext
 from crackqa.settings import Settings, load_settings
 from crackqa.terminal import terminal_name
 from crackqa.verdict.decision import decide
 from crackqa.verdict.provenance import provenance
-from crackqa.verdict.record import FORMAT, DataRecord, Record, Verdict, as_builtins
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,10 +107,10 @@ def open_model(source: object, settings: Settings, data: Dataset) -> Model:
 
 
 @contextmanager
-def workshop_for(settings: Settings, terminal: str | None) -> Iterator[Workshop]:
+def scoring_context(settings: Settings, terminal: str | None) -> Iterator[ScoringContext]:
     # The libraries' warnings are noise here, and `-W error` must not turn them into faults.
     with closing(Cache(settings)) as cache, warnings.catch_warnings(action="ignore"):
-        yield Workshop(settings, cache, terminal)
+        yield ScoringContext(settings, cache, terminal)
 
 
 def examine(settings: Settings, data: Dataset, model: Model, terminal: str | None) -> Evaluation:
@@ -122,42 +123,45 @@ def examine(settings: Settings, data: Dataset, model: Model, terminal: str | Non
         )
     rival = baseline.open_baseline(scope)
     training = list_training_set(settings.training_sets) if settings.train else None
-    changes = [gate.change for gate in robustness.plan(scope)]
-    with workshop_for(settings, terminal) as workshop:
-        answers = collect_answers(model, settings.preprocess, data, workshop, changes)
-        predictions = answers.predictions
+    perturbations = [gate.perturbation for gate in robustness.plan(scope)]
+    with scoring_context(settings, terminal) as scoring:
+        scored = score_model(model, settings.preprocess, data, scoring, perturbations)
+        predictions = scored.predictions
         data_sha256 = _pinned(data.sha256(predictions.hashes, settings.gated_columns), settings)
-        old = baseline.score_baseline(rival, predictions, workshop) if rival else None
-        exam = Exam(scope, answers, workshop, old, training)
-        outcomes = [check.run(exam) for check in CHECKS]
+        old = baseline.score_baseline(rival, predictions, scoring) if rival else None
+        context = CheckContext(scope, scored, scoring, old, training)
+        outcomes = [check.run(context) for check in CHECKS]
         gates = [gate for outcome in outcomes for gate in outcome.gates]
         decision = decide(planned, gates, None, settings.require)
         findings = [finding for outcome in outcomes for finding in outcome.findings]
         try:
             if decision.verdict != "rejected":
-                assumptions.confirm(exam, gates)
+                assumptions.confirm(context, gates)
             else:
-                findings = diagnosis.diagnose(answers, settings.config) + findings
+                findings = diagnosis.diagnose(scored, settings.config) + findings
         finally:
-            for scored in filter(None, (answers, old)):
-                scored.save()
-        given = answers.pictures_at_hand(predictions.mistakes)
+            for one in filter(None, (scored, old)):
+                one.save()
+        given = scored.pictures_at_hand(predictions.mistakes)
     record = begin_record(
         scope,
         **decision._asdict(),
-        model=describe_model(answers),
+        model=describe_model(scored),
         data=DataRecord(data.source, data_sha256, len(data), dict(data.ignored)),
         confusion_matrix=predictions.matrix.counts.tolist(),
         metrics=measure(predictions, settings),
         findings=findings,
-        cache=dict(workshop.reuse) if settings.cache else {},
+        cache=dict(scoring.reuse) if settings.cache else {},
         **{name: value for outcome in outcomes for name, value in outcome.details.items()},
     )
-    if answers.scorer is None:
+    if scored.scorer is None:
         return Evaluation(record, predictions)
-    pipeline = answers.scorer.feed.pipeline
-    views = {"": View(pipeline), **{change.name: View(pipeline, change) for change in changes}}
-    others = [] if record.verdict == "rejected" else assumptions.other_choices(answers)
+    pipeline = scored.scorer.input_spec.pipeline
+    views = {
+        "": View(pipeline),
+        **{perturbation.name: View(pipeline, perturbation) for perturbation in perturbations},
+    }
+    others = [] if record.verdict == "rejected" else assumptions.other_choices(scored)
     return Evaluation(record, predictions, views, given, others)
 
 

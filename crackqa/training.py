@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crackqa.arrays import Array
 from crackqa.metrics.confusion import ConfusionMatrix, TwoClassView
-from crackqa.metrics.definitions import Array
 
 
 class _BatchCounts(keras.metrics.Metric):  # type: ignore[misc]

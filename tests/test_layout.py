@@ -7,7 +7,18 @@ import crackqa
 
 PACKAGE = Path(crackqa.__file__).parent
 ORDER = [
-    *("text", "errors", "terminal", "settings", "options", "metrics", "data", "models", "scoring"),
+    *(
+        "text",
+        "errors",
+        "terminal",
+        "settings",
+        "options",
+        "metrics",
+        "samples",
+        "pixels",
+        "models",
+        "scoring",
+    ),
     *("checks", "verdict", "evaluation", "report", "plugin", "suite", "training", "demo", "cli"),
 ]
 ONLY_IN = {

@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from crackqa.checks import wiring
-from crackqa.checks.base import Exam, Finding, Outcome, Planned, Scope
-from crackqa.checks.linking import Links
-from crackqa.data.fingerprint import SIDE, is_blank, unit_vectors
-from crackqa.metrics.definitions import Array
+from crackqa.analysis import wiring
+from crackqa.analysis.groups import Links
+from crackqa.arrays import Array
+from crackqa.checks.base import CheckContext, CheckResult, Finding, PlannedGate, Scope
+from crackqa.pixels.fingerprint import SIDE, is_blank, unit_vectors
 from crackqa.text import counted
 
 _DUPLICATE = 0.9
@@ -19,22 +19,22 @@ _CREDIBLE = 0.7
 _MOST_SUSPECTS = 10
 
 
-def plan(scope: Scope) -> list[Planned]:
+def plan(scope: Scope) -> list[PlannedGate]:
     return []
 
 
-def run(exam: Exam) -> Outcome:
-    data, facts, findings = exam.data, exam.answers.facts, []
+def run(context: CheckContext) -> CheckResult:
+    data, image_stats, findings = context.data, context.scored.image_stats, []
 
     def report(kind: str, message: str, groups: list[Array], *, grouped: bool = True) -> None:
         paths = [[data.paths[index] for index in group] for group in groups]
         if files := [path for group in paths for path in group]:
             findings.append(Finding(kind, message, files, paths if grouped else []))
 
-    alike = look_alikes(facts)
+    alike = look_alikes(image_stats)
     repeats = [group for group in alike if not np.ptp(data.labels[group])]
     clashes = [group for group in alike if np.ptp(data.labels[group])]
-    blank, suspects = np.flatnonzero(is_blank(facts)), _suspects(exam)
+    blank, suspects = np.flatnonzero(is_blank(image_stats)), _suspects(context)
     report(
         "duplicate",
         f"{counted(len(repeats), 'picture occurs', 'pictures occur')} more than once, or "
@@ -69,20 +69,22 @@ def run(exam: Exam) -> Outcome:
         )
         message = f"{counted(len(data.ignored), 'entry was', 'entries were')} ignored: {reasons}."
         findings.append(Finding("ignored", message, [path for path, _ in data.ignored]))
-    return Outcome(findings=findings)
+    return CheckResult(findings=findings)
 
 
-def look_alikes(facts: Array) -> list[Array]:
+def look_alikes(image_stats: Array) -> list[Array]:
     """Groups of identical or nearly identical pictures, without comparing every pair.
 
     Sorting by the signs in one row of the prints brings near-copies side by side, and each of the
     32 rows gives them another chance to meet.
     """
-    prints, links = facts["print"], Links(len(facts))
-    links.join_equal(facts["pixels"])
-    chunks = range(0, len(facts), _AT_ONCE)
-    signs = np.concatenate([np.packbits(prints[i : i + _AT_ONCE] > 0, axis=2) for i in chunks])
-    rows, words = signs.view(">u4")[:, :, 0], signs.reshape(len(facts), -1).view(np.uint64)
+    fingerprints, links = image_stats["fingerprint"], Links(len(image_stats))
+    links.join_equal(image_stats["pixels"])
+    chunks = range(0, len(image_stats), _AT_ONCE)
+    signs = np.concatenate(
+        [np.packbits(fingerprints[i : i + _AT_ONCE] > 0, axis=2) for i in chunks]
+    )
+    rows, words = signs.view(">u4")[:, :, 0], signs.reshape(len(image_stats), -1).view(np.uint64)
     for row in range(SIDE):
         order = np.argsort(rows[:, row], kind="stable")
         left, right = order[:-1], order[1:]
@@ -90,16 +92,19 @@ def look_alikes(facts: Array) -> list[Array]:
         candidates = np.flatnonzero(close & (links.root[left] != links.root[right]))
         for start in range(0, len(candidates), _AT_ONCE):
             some = candidates[start : start + _AT_ONCE]
-            vectors = unit_vectors(prints[left[some]]), unit_vectors(prints[right[some]])
+            vectors = (
+                unit_vectors(fingerprints[left[some]]),
+                unit_vectors(fingerprints[right[some]]),
+            )
             same = some[np.einsum("nij,nij->n", *vectors) >= _DUPLICATE]
             links.join(left[same], right[same])
     return links.groups()
 
 
-def _suspects(exam: Exam) -> Array:
-    predictions = exam.predictions
+def _suspects(context: CheckContext) -> Array:
+    predictions = context.predictions
     first = predictions.mistakes[:_MOST_SUSPECTS]
-    repetition = exam.answers.repetition
+    repetition = context.scored.repetition
     # A model that is miswired or weak is no witness against a label.
     is_credible = predictions.matrix.accuracy >= _CREDIBLE and not wiring.symptom(predictions)
     if predictions.probabilities is None or not is_credible or (repetition and repetition.unstable):

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from crackqa.checks.linking import Links
-from crackqa.data.classes import Classes
-from crackqa.data.dataset import Dataset
-from crackqa.data.training_set import TrainingSet
-from crackqa.metrics.definitions import Array
-from crackqa.scoring.answers import Answers
+from crackqa.analysis.groups import Links
+from crackqa.arrays import Array
+from crackqa.samples.classes import Classes
+from crackqa.samples.dataset import Dataset
+from crackqa.samples.training_set import TrainingSet
 from crackqa.scoring.predictions import Predictions
-from crackqa.scoring.scorer import Workshop
+from crackqa.scoring.scored_model import ScoredModel
+from crackqa.scoring.scorer import ScoringContext
 from crackqa.settings import Settings
 from crackqa.text import counted
 
@@ -64,7 +64,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedGate:
     id: str
     test: str
     """Which of the suite's tests asserts it."""
@@ -83,11 +83,11 @@ class Planned:
 
 
 @dataclass(frozen=True)
-class Exam:
+class CheckContext:
     scope: Scope
-    answers: Answers
-    workshop: Workshop
-    baseline: Answers | None
+    scored: ScoredModel
+    scoring: ScoringContext
+    baseline: ScoredModel | None
     training: TrainingSet | None
 
     @property
@@ -96,7 +96,7 @@ class Exam:
 
     @property
     def predictions(self) -> Predictions:
-        return self.answers.predictions
+        return self.scored.predictions
 
     @property
     def data(self) -> Dataset:
@@ -105,7 +105,7 @@ class Exam:
     @cached_property
     def picture(self) -> Array:
         """A number for each image, shared by those with identical pixels."""
-        return np.unique(self.answers.facts["pixels"], return_inverse=True)[1]
+        return np.unique(self.scored.image_stats["pixels"], return_inverse=True)[1]
 
     @cached_property
     def unit(self) -> Array:
@@ -119,7 +119,7 @@ class Exam:
 
 
 @dataclass
-class Outcome:
+class CheckResult:
     gates: list[Gate] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)

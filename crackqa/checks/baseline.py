@@ -6,16 +6,26 @@ from fractions import Fraction
 import numpy as np
 from msgspec import Struct
 
-from crackqa.checks import repeatable, wiring
-from crackqa.checks.base import Exam, Gate, Outcome, Planned, Scope, margin_words, sentence
-from crackqa.checks.measures import ModelRecord, describe_model, measure
+from crackqa.analysis import wiring
+from crackqa.analysis.measures import ModelRecord, describe_model, measure
+from crackqa.arrays import Array
+from crackqa.checks import repeatable
+from crackqa.checks.base import (
+    CheckContext,
+    CheckResult,
+    Gate,
+    PlannedGate,
+    Scope,
+    margin_words,
+    sentence,
+)
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import OVERALL, PER_CLASS, Array
+from crackqa.metrics.definitions import OVERALL, PER_CLASS
 from crackqa.metrics.paired import Paired, holm, sign_flip_p
 from crackqa.models.model import Model
-from crackqa.scoring.answers import Answers, collect_answers
 from crackqa.scoring.predictions import Predictions
-from crackqa.scoring.scorer import Workshop
+from crackqa.scoring.scored_model import ScoredModel, score_model
+from crackqa.scoring.scorer import ScoringContext
 from crackqa.settings import Baseline
 from crackqa.text import exact, percent, plain_percent, points
 
@@ -37,7 +47,7 @@ class Comparison(Struct, frozen=True):
     p_values: dict[str, float]
 
 
-def plan(scope: Scope) -> list[Planned]:
+def plan(scope: Scope) -> list[PlannedGate]:
     given, default = scope.settings.baseline, Baseline()
     if given.model is None:
         return []
@@ -46,19 +56,19 @@ def plan(scope: Scope) -> list[Planned]:
         for index in scope.classes.tested
     ]
     return [
-        Planned(f"no_regression[{name}]", "no_regression", name, limit, usual, at_most=True)
+        PlannedGate(f"no_regression[{name}]", "no_regression", name, limit, usual, at_most=True)
         for name, limit, usual in limits
     ]
 
 
-def run(exam: Exam) -> Outcome:
-    if exam.baseline is None:
-        return Outcome()
-    planned = plan(exam.scope)
-    old, new, data = exam.baseline, exam.predictions, exam.data
+def run(context: CheckContext) -> CheckResult:
+    if context.baseline is None:
+        return CheckResult()
+    planned = plan(context.scope)
+    old, new, data = context.baseline, context.predictions, context.data
     was_right = old.predictions.correct
     parts = [np.ones(len(data), bool), *(data.labels == index for index in data.classes.tested)]
-    pairs = [Paired.of(was_right[part], new.correct[part], exam.unit[part]) for part in parts]
+    pairs = [Paired.of(was_right[part], new.correct[part], context.unit[part]) for part in parts]
     overall, *by_class = (pair.p_worse() for pair in pairs)
     rivals = [[], *(by_class[:i] + by_class[i + 1 :] for i in range(len(by_class)))]
     p_values = [overall, *holm(by_class)]
@@ -69,12 +79,12 @@ def run(exam: Exam) -> Outcome:
     comparison = Comparison(
         model=describe_model(old),
         confusion_matrix=old.predictions.matrix.counts.tolist(),
-        metrics=_shifts(exam, old),
+        metrics=_shifts(context, old),
         turned_right=[data.paths[i] for i in np.flatnonzero(new.correct & ~was_right)],
         turned_wrong=[data.paths[i] for i in new.mistakes if was_right[i]],
         p_values={gate.id: p for gate, p in zip(planned, p_values, strict=True)},
     )
-    return Outcome(gates, details={"baseline": comparison})
+    return CheckResult(gates, details={"baseline": comparison})
 
 
 def open_baseline(scope: Scope) -> Model | None:
@@ -89,12 +99,12 @@ def open_baseline(scope: Scope) -> Model | None:
         raise CrackQAError(f"The baseline: {error}") from None
 
 
-def score_baseline(model: Model, candidate: Predictions, workshop: Workshop) -> Answers:
+def score_baseline(model: Model, candidate: Predictions, scoring: ScoringContext) -> ScoredModel:
     """A baseline that is badly fed would be easy to beat, so that is an error, not a pass."""
-    settings = workshop.settings
+    settings = scoring.settings
     preprocess = settings.baseline.preprocess or settings.preprocess
     try:
-        old = collect_answers(model, preprocess, candidate.data, workshop)
+        old = score_model(model, preprocess, candidate.data, scoring)
     except CrackQAError as error:
         message = (
             str(error)
@@ -124,7 +134,7 @@ def score_baseline(model: Model, candidate: Predictions, workshop: Workshop) -> 
 
 
 def _judge(
-    planned: Planned, pair: Paired, p: float, other_ps: list[float], before: Fraction
+    planned: PlannedGate, pair: Paired, p: float, other_ps: list[float], before: Fraction
 ) -> Gate:
     limit, drop = planned.threshold, pair.drop
     over, real = drop > exact(limit), p <= _LEVEL
@@ -168,9 +178,9 @@ def _moved(net: Array, images: int) -> Array:
     return np.concatenate([net + mended, np.ones(images - mended.sum(), np.int64)])
 
 
-def _shifts(exam: Exam, old: Answers) -> dict[str, Shift]:
-    def flat(answers: Answers) -> dict[str, float]:
-        metrics = measure(answers.predictions, exam.settings)
+def _shifts(context: CheckContext, old: ScoredModel) -> dict[str, Shift]:
+    def flat(scored: ScoredModel) -> dict[str, float]:
+        metrics = measure(scored.predictions, context.settings)
         figures = {name: getattr(metrics, name) for name in OVERALL}
         if metrics.crack:
             figures |= {
@@ -184,5 +194,5 @@ def _shifts(exam: Exam, old: Answers) -> dict[str, Shift]:
     before = flat(old)
     return {
         name: Shift(before[name], now, now - before[name])
-        for name, now in flat(exam.answers).items()
+        for name, now in flat(context.scored).items()
     }

@@ -2,42 +2,43 @@
 
 import numpy as np
 
-from crackqa.checks import twins
-from crackqa.checks.base import Exam, Finding, Gate, Outcome, Planned, Scope, Twin
-from crackqa.checks.twins import Match
-from crackqa.data.decode import pixels_of
-from crackqa.data.preprocess import decoding_of
-from crackqa.scoring.answers import ask_for_bits
+from crackqa.analysis import twins
+from crackqa.analysis.twins import Match
+from crackqa.checks.base import CheckContext, CheckResult, Finding, Gate, PlannedGate, Scope, Twin
+from crackqa.pixels.decode import pixels_of
+from crackqa.pixels.preprocess import decoding_of
 from crackqa.scoring.progress import progress
-from crackqa.scoring.stream import ahead, gather, refuse_unreadable
+from crackqa.scoring.scored_model import ask_for_bits
+from crackqa.scoring.stream import gather, prefetch_map, refuse_unreadable
 from crackqa.text import counted, listing
 
 _TRAINING_AT_ONCE = 4096
 _STACK = "holds several frames, which cannot be searched; save each as a file"
 
 
-def plan(scope: Scope) -> list[Planned]:
+def plan(scope: Scope) -> list[PlannedGate]:
     wanted = scope.settings.train is not None
-    return [Planned("no_leakage", "no_leakage", "train", 0, at_most=True)] * wanted
+    return [PlannedGate("no_leakage", "no_leakage", "train", 0, at_most=True)] * wanted
 
 
-def run(exam: Exam) -> Outcome:
-    if (training := exam.training) is None:
-        return Outcome()
+def run(context: CheckContext) -> CheckResult:
+    if (training := context.training) is None:
+        return CheckResult()
     pairs = [
         Twin(
-            exam.data.paths[m.validation],
+            context.data.paths[m.validation],
             training.paths[m.training],
             round(m.similarity, 3),
             m.mirrored,
         )
         for m in sorted(
-            _search(exam, training.files()), key=lambda m: (m.validation, -m.similarity, m.training)
+            _search(context, training.files()),
+            key=lambda m: (m.validation, -m.similarity, m.training),
         )
     ]
     details = {
         "train": {
-            "path": ", ".join(exam.settings.training_sets),
+            "path": ", ".join(context.settings.training_sets),
             "root": training.root,
             "images": len(training.paths),
             "ignored": training.ignored,
@@ -48,7 +49,7 @@ def run(exam: Exam) -> Outcome:
         message = (
             f"no validation image is among the {counted(len(training.paths), 'training image')}"
         )
-        return Outcome([Gate("no_leakage", 0, 0, True, message, True)], [], details)
+        return CheckResult([Gate("no_leakage", 0, 0, True, message, True)], [], details)
     leaked = list(dict.fromkeys(pair.file for pair in pairs))
     message = (
         f"{counted(len(leaked), 'validation image is', 'validation images are')} also in the "
@@ -56,27 +57,29 @@ def run(exam: Exam) -> Outcome:
         "out of the validation set, or retrain without their twins"
     )
     finding = Finding("leak", f"{message}.", leaked, twins=pairs)
-    return Outcome([Gate("no_leakage", len(leaked), 0, False, message, True)], [finding], details)
+    return CheckResult(
+        [Gate("no_leakage", len(leaked), 0, False, message, True)], [finding], details
+    )
 
 
-def _search(exam: Exam, files: list[str]) -> list[Match]:
-    facts, decoding = exam.answers.facts, decoding_of(exam.settings.preprocess)
-    ask_for_bits(facts, exam.data.paths, exam.settings.config)
+def _search(context: CheckContext, files: list[str]) -> list[Match]:
+    image_stats, decoding = context.scored.image_stats, decoding_of(context.settings.preprocess)
+    ask_for_bits(image_stats, context.data.paths, context.settings.config)
     found: list[Match] = []
     doubtful: dict[int, Match] = {}
     problems: dict[int, str] = {}
-    with progress(exam.workshop.terminal, "looking for leaks", len(files)) as advance:
+    with progress(context.scoring.terminal, "looking for leaks", len(files)) as advance:
         for start in range(0, len(files), _TRAINING_AT_ONCE):
             some = files[start : start + _TRAINING_AT_ONCE]
-            read = gather(exam.workshop.survey(some, decoding), some, advance)
+            read = gather(context.scoring.survey(some, decoding), some, advance)
             problems |= {start + place: reason for place, reason in read.problems.items()}
             if not read.problems:
-                ask_for_bits(read.facts, some, exam.settings.config)
-                stacks = np.flatnonzero(read.facts["has_more_frames"])
+                ask_for_bits(read.image_stats, some, context.settings.config)
+                stacks = np.flatnonzero(read.image_stats["has_more_frames"])
                 problems |= dict.fromkeys((start + stacks).tolist(), _STACK)
-            for near in () if problems else twins.closest(facts, read.facts):
+            for near in () if problems else twins.closest(image_stats, read.image_stats):
                 match = near._replace(training=start + near.training)
-                own, other = facts[near.validation], read.facts[near.training]
+                own, other = image_stats[near.validation], read.image_stats[near.training]
                 resized = (own["height"], own["width"]) != (other["height"], other["width"])
                 if match.similarity >= twins.SAME_PICTURE:
                     found.append(match)
@@ -89,11 +92,11 @@ def _search(exam: Exam, files: list[str]) -> list[Match]:
 
     def second_look(match: Match) -> Match:
         with (
-            pixels_of(exam.data.file(match.validation), decoding) as one,
+            pixels_of(context.data.file(match.validation), decoding) as one,
             pixels_of(files[match.training], decoding) as other,
         ):
             similarity = twins.similarity_if_aliased(one, other, mirrored=match.mirrored)
         return match._replace(similarity=similarity)
 
-    looked = ahead(second_look, doubtful.values())
+    looked = prefetch_map(second_look, doubtful.values())
     return found + [match for match in looked if match.similarity >= twins.SAME_PICTURE]

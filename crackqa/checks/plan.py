@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from crackqa.checks import audit, baseline, leaks, repeatable, robustness, slices, thresholds
-from crackqa.checks.base import Exam, Outcome, Planned, Scope
-from crackqa.data.dataset import Dataset
-from crackqa.data.preprocess import check_preprocess
+from crackqa.checks.base import CheckContext, CheckResult, PlannedGate, Scope
 from crackqa.errors import CrackQAError
+from crackqa.pixels.preprocess import check_preprocess
+from crackqa.samples.dataset import Dataset
 from crackqa.settings import Settings
 from crackqa.settings.schema import DEFAULT_MIN_IMAGES
 from crackqa.text import plain_percent
 
 
 class Check(Protocol):
-    def plan(self, scope: Scope) -> Sequence[Planned]: ...
+    def plan(self, scope: Scope) -> Sequence[PlannedGate]: ...
 
-    def run(self, exam: Exam) -> Outcome: ...
+    def run(self, context: CheckContext) -> CheckResult: ...
 
 
 CHECKS: tuple[Check, ...] = (thresholds, repeatable, baseline, leaks, audit, slices, robustness)
@@ -29,7 +29,7 @@ def scope_of(settings: Settings, data: Dataset) -> Scope:
     return Scope(settings, data.classes, values, has_model=not is_csv)
 
 
-def required_gates(scope: Scope) -> list[Planned]:
+def required_gates(scope: Scope) -> list[PlannedGate]:
     """Planning is also where each check refuses settings that it cannot honour."""
     for preprocess in filter(None, (scope.settings.preprocess, scope.settings.baseline.preprocess)):
         check_preprocess(preprocess)

@@ -1,23 +1,23 @@
 """The same image must get the same answer, whatever batch it comes in."""
 
-from crackqa.checks.base import Exam, Gate, Outcome, Planned, Scope
+from crackqa.checks.base import CheckContext, CheckResult, Gate, PlannedGate, Scope
 from crackqa.scoring.repeat import Repetition
 
 
-def plan(scope: Scope) -> list[Planned]:
-    return [Planned("repeatable", "repeatable", "sample", 0, at_most=True)] * scope.has_model
+def plan(scope: Scope) -> list[PlannedGate]:
+    return [PlannedGate("repeatable", "repeatable", "sample", 0, at_most=True)] * scope.has_model
 
 
-def run(exam: Exam) -> Outcome:
-    repetition = exam.answers.repetition
+def run(context: CheckContext) -> CheckResult:
+    repetition = context.scored.repetition
     if repetition is None:
-        return Outcome()
+        return CheckResult()
     moved = len(repetition.unstable)
     message = (
         f"{repetition.images} images, scored again in another order and batch size, got "
         "the same scores"
     )
-    return Outcome(
+    return CheckResult(
         [Gate("repeatable", moved, 0, not moved, fault(repetition) if moved else message, True)]
     )
 

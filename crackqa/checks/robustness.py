@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from crackqa.checks.base import Exam, Gate, Outcome, Planned, Scope, margin_words, sentence
-from crackqa.data.changes import KINDS, Change
-from crackqa.data.classes import Classes
+from crackqa.checks.base import (
+    CheckContext,
+    CheckResult,
+    Gate,
+    PlannedGate,
+    Scope,
+    margin_words,
+    sentence,
+)
 from crackqa.errors import CrackQAError, check_choice
 from crackqa.metrics.paired import Paired
+from crackqa.pixels.perturbations import PERTURBATIONS, Perturbation
+from crackqa.samples.classes import Classes
 from crackqa.settings import FieldTest
 from crackqa.text import exact, percent, plain_percent, toml_value
 
@@ -30,8 +38,8 @@ class FieldResult(Struct, frozen=True):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FieldGate(Planned):
-    change: Change
+class FieldGate(PlannedGate):
+    perturbation: Perturbation
     swap: tuple[int, ...]
     """The classes that trade labels, in pairs."""
 
@@ -50,24 +58,24 @@ def plan(scope: Scope) -> list[FieldGate]:
             name,
             test.limit,
             at_most=True,
-            change=_change(name, test),
+            perturbation=_change(name, test),
             swap=_swap(name, test, scope.classes),
         )
         for name, test in tests.items()
     ]
 
 
-def _change(name: str, test: FieldTest) -> Change:
+def _change(name: str, test: FieldTest) -> Perturbation:
     if test.function is not None:
-        if name in KINDS or test.strength is not None:
+        if name in PERTURBATIONS or test.strength is not None:
             raise CrackQAError(
                 f"[robustness] {name}: give your function a name of its own, and no `strength`."
             )
-        return Change(name, function=test.function)
-    check_choice("[robustness] (or give it a `function`)", name, KINDS)
-    kind = KINDS[name]
+        return Perturbation(name, function=test.function)
+    check_choice("[robustness] (or give it a `function`)", name, PERTURBATIONS)
+    kind = PERTURBATIONS[name]
     if test.strength is None:
-        return Change(name, kind.strength)
+        return Perturbation(name, kind.strength)
     if kind.strength is None:
         raise CrackQAError(f"[robustness] {name} has no strength. Remove `strength`.")
     weakest = 1 if name == "jpeg" else 0.001
@@ -76,7 +84,7 @@ def _change(name: str, test: FieldTest) -> Change:
             f"[robustness] {name}: strength must be from {weakest:g} to {kind.strongest:g}. "
             f"The default is {kind.strength:g}."
         )
-    return Change(name, test.strength)
+    return Perturbation(name, test.strength)
 
 
 def _swap(name: str, test: FieldTest, classes: Classes) -> tuple[int, ...]:
@@ -101,20 +109,20 @@ def _swap(name: str, test: FieldTest, classes: Classes) -> tuple[int, ...]:
     return along, across
 
 
-def run(exam: Exam) -> Outcome:
-    judged = [_judge(gate, exam) for gate in plan(exam.scope)]
-    return Outcome(
+def run(context: CheckContext) -> CheckResult:
+    judged = [_judge(gate, context) for gate in plan(context.scope)]
+    return CheckResult(
         [gate for gate, _ in judged], [], {"robustness": [result for _, result in judged]}
     )
 
 
-def _judge(planned: FieldGate, exam: Exam) -> tuple[Gate, FieldResult]:
-    labels, classes, limit = exam.data.labels, exam.data.classes, planned.threshold
+def _judge(planned: FieldGate, context: CheckContext) -> tuple[Gate, FieldResult]:
+    labels, classes, limit = context.data.labels, context.data.classes, planned.threshold
     becomes = np.arange(len(classes))
     becomes[list(planned.swap)] = np.reshape(planned.swap, (-1, 2))[:, ::-1].ravel()
-    before = exam.predictions.correct
-    after = exam.predictions.changed[planned.change.name] == becomes[labels]
-    pair = Paired.of(before, after, exam.unit)
+    before = context.predictions.correct
+    after = context.predictions.perturbed[planned.perturbation.name] == becomes[labels]
+    pair = Paired.of(before, after, context.unit)
     was, now = (
         {i: float(right[labels == i].mean()) for i in classes.tested} for right in (before, after)
     )
@@ -148,16 +156,16 @@ def _judge(planned: FieldGate, exam: Exam) -> tuple[Gate, FieldResult]:
         lost=float(pair.drop),
         recall={classes.names[index]: value for index, value in now.items()},
         turned_wrong=pair.turned_wrong,
-        examples=[exam.data.paths[index] for index in examples],
+        examples=[context.data.paths[index] for index in examples],
     )
 
 
 def described(gate: FieldGate, classes: Classes) -> dict[str, Any]:
     """What makes it this field test and no other."""
-    change = gate.change
+    perturbation = gate.perturbation
     return {
-        "name": change.name,
-        "strength": change.strength,
+        "name": perturbation.name,
+        "strength": perturbation.strength,
         "swap": tuple(classes.names[index] for index in gate.swap),
-        "function": change.function and str(change.function),
+        "function": perturbation.function and str(perturbation.function),
     }

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from crackqa.checks.base import Exam, Gate, Outcome, Planned, Scope
-from crackqa.checks.linking import members_by_key
-from crackqa.checks.standing import Sitting, judge
+from crackqa.analysis.groups import members_by_key
+from crackqa.analysis.metric_gate import Subset, metric_gate
+from crackqa.checks.base import CheckContext, CheckResult, Gate, PlannedGate, Scope
 from crackqa.metrics.definitions import Metric
 from crackqa.text import suggestion
 
@@ -26,7 +26,7 @@ class Slice(Struct, frozen=True):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SliceGate(Planned):
+class SliceGate(PlannedGate):
     column: str
     value: str
 
@@ -45,47 +45,50 @@ def plan(scope: Scope) -> list[SliceGate]:
     return gates
 
 
-def run(exam: Exam) -> Outcome:
+def run(context: CheckContext) -> CheckResult:
     members = {
-        column: members_by_key(np.array(exam.data.columns[column], object))
-        for column in exam.settings.slice_columns
+        column: members_by_key(np.array(context.data.columns[column], object))
+        for column in context.settings.slice_columns
     }
     slices = [
-        _measure(column, str(value), Sitting.of(exam, among), exam)
+        _measure(column, str(value), Subset.of(context, among), context)
         for column, values in members.items()
         for value, among in values.items()
     ]
     slices.sort(key=lambda one: one.accuracy)
     gates = []
-    for gate in plan(exam.scope):
+    for gate in plan(context.scope):
         among = members[gate.column].get(gate.value)
         if among is None:
-            hint = suggestion(gate.value, exam.scope.slice_values[gate.column])
+            hint = suggestion(gate.value, context.scope.slice_values[gate.column])
             message = f"{gate.label} fails for want of evidence: no image has that value.{hint}"
             gates.append(Gate(gate.id, None, gate.threshold, False, message))
             continue
-        distinct = len(np.unique(exam.picture[among]))
+        distinct = len(np.unique(context.picture[among]))
         gates.append(
-            judge(
+            metric_gate(
                 gate,
                 f"{gate.label}: accuracy",
                 _ACCURACY,
-                Sitting.of(exam, among),
-                exam,
+                Subset.of(context, among),
+                context,
                 distinct=distinct,
             )
         )
-    return Outcome(gates, details={"slices": slices})
+    return CheckResult(gates, details={"slices": slices})
 
 
-def _measure(column: str, value: str, sitting: Sitting, exam: Exam) -> Slice:
-    counts, present = sitting.counts, tuple(np.unique(sitting.true).tolist())
+def _measure(column: str, value: str, subset: Subset, context: CheckContext) -> Slice:
+    counts, present = subset.counts, tuple(np.unique(subset.true).tolist())
     return Slice(
         column,
         value,
-        len(sitting.true),
+        len(subset.true),
         float(_ACCURACY.exact(counts)),
-        sitting.units.evidence(_ACCURACY).interval(),
+        subset.units.evidence(_ACCURACY).interval(),
         float(Metric("macro_recall", present).exact(counts)),
-        {exam.data.classes.names[i]: float(Metric("recall", (i,)).exact(counts)) for i in present},
+        {
+            context.data.classes.names[i]: float(Metric("recall", (i,)).exact(counts))
+            for i in present
+        },
     )

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crackqa.checks.base import Exam, Finding, Outcome, Planned, Scope
-from crackqa.checks.standing import Sitting, judge
-from crackqa.data.classes import Classes, no_crack_class
+from crackqa.analysis.metric_gate import Subset, metric_gate
+from crackqa.arrays import Array
+from crackqa.checks.base import CheckContext, CheckResult, Finding, PlannedGate, Scope
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import OVERALL, PER_CLASS, Array, Metric
+from crackqa.metrics.definitions import OVERALL, PER_CLASS, Metric
+from crackqa.samples.classes import Classes, no_crack_class
 from crackqa.settings.schema import DEFAULT_THRESHOLD, ClassThresholds, Thresholds
 from crackqa.text import counted, exact, percent
 
@@ -22,7 +23,7 @@ _SWAYED_BY_SIZES = ("precision", "f1", "macro_precision", "macro_f1", "mean_clas
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetricGate(Planned):
+class MetricGate(PlannedGate):
     metric: Metric
     subject: str
     no_crack: int | None = None
@@ -85,20 +86,23 @@ def _per_class(given: Thresholds, classes: Classes) -> dict[int, ClassThresholds
     return own
 
 
-def run(exam: Exam) -> Outcome:
-    whole, names, outcome = Sitting.of(exam), exam.data.classes.names, Outcome()
-    for gate in plan(exam.scope):
-        sitting, metric, distinct = whole, gate.metric, None
+def run(context: CheckContext) -> CheckResult:
+    whole, names, outcome = Subset.of(context), context.data.classes.names, CheckResult()
+    for gate in plan(context.scope):
+        subset, metric, distinct = whole, gate.metric, None
         if gate.no_crack is not None:
-            sitting = whole.folded(np.arange(len(names)) != gate.no_crack)
-        why = _why(gate, sitting.counts, names)
+            subset = whole.folded(np.arange(len(names)) != gate.no_crack)
+        why = _why(gate, subset.counts, names)
         if metric.name in PER_CLASS:  # as one class against the rest, it costs the same for any
-            sitting = sitting.folded(np.arange(sitting.classes) == metric.over[0])
-            metric, distinct = Metric(metric.name), len(np.unique(exam.picture[sitting.true == 0]))
+            subset = subset.folded(np.arange(subset.classes) == metric.over[0])
+            metric, distinct = (
+                Metric(metric.name),
+                len(np.unique(context.picture[subset.true == 0])),
+            )
         outcome.gates.append(
-            judge(gate, gate.subject, metric, sitting, exam, distinct=distinct, why=why)
+            metric_gate(gate, gate.subject, metric, subset, context, distinct=distinct, why=why)
         )
-    for index in exam.data.classes.tested:
+    for index in context.data.classes.tested:
         if not whole.counts[:, index].any():
             message = (
                 f"{names[index]} is never predicted, so its precision is 0/0, which counts as 0."

@@ -5,13 +5,14 @@ from collections import Counter
 
 import numpy as np
 
-from crackqa.checks import diagnosis, repeatable, wiring
+from crackqa.analysis import diagnosis, wiring
+from crackqa.checks import repeatable
 from crackqa.checks.plan import required_gates, scope_of
-from crackqa.data.dataset import Dataset, list_dataset
-from crackqa.evaluation import open_model, workshop_for
+from crackqa.evaluation import open_model, scoring_context
 from crackqa.options import Request
 from crackqa.report.terminal import table
-from crackqa.scoring.answers import Answers, collect_answers
+from crackqa.samples.dataset import Dataset, list_dataset
+from crackqa.scoring.scored_model import ScoredModel, score_model
 from crackqa.scoring.scorer import Scorer
 from crackqa.terminal import terminal_name
 from crackqa.text import counted, listing, printable, toml_value
@@ -32,13 +33,13 @@ def doctor(request: Request) -> int:
     required_gates(scope_of(settings, data))
     model = open_model(settings.model, settings, data)
     _say("", f"Model: {model.path} ({model.format})")
-    with workshop_for(settings, terminal_name()) as workshop:
+    with scoring_context(settings, terminal_name()) as scoring:
         if not model.is_predictions:
-            _show_model(Scorer(model, settings.preprocess, data.classes, workshop))
+            _show_model(Scorer(model, settings.preprocess, data.classes, scoring))
             data = _thinned(data)
-        answers = collect_answers(model, settings.preprocess, data, workshop)
-        _show_trials(answers, settings.config)
-        answers.save()
+        scored = score_model(model, settings.preprocess, data, scoring)
+        _show_trials(scored, settings.config)
+        scored.save()
     return 0
 
 
@@ -65,8 +66,8 @@ def _show_model(scorer: Scorer) -> None:
     )
     for name, fed in info.feeds.items():
         _say(f"  Feeds {name} = {toml_value(fed)}")
-    for key, value in scorer.feed.pipeline.described().items():
-        _say(f"  {key} = {toml_value(value)}" + "  (assumed)" * (key in scorer.feed.assumed))
+    for key, value in scorer.input_spec.pipeline.described().items():
+        _say(f"  {key} = {toml_value(value)}" + "  (assumed)" * (key in scorer.input_spec.assumed))
 
 
 def _thinned(data: Dataset) -> Dataset:
@@ -78,13 +79,13 @@ def _thinned(data: Dataset) -> Dataset:
     )
 
 
-def _show_trials(answers: Answers, config: str | None) -> None:
-    predictions, search = answers.predictions, wiring.search(answers)
+def _show_trials(scored: ScoredModel, config: str | None) -> None:
+    predictions, search = scored.predictions, wiring.search(scored)
     _say("", f"Accuracy on {counted(len(predictions), 'image')}: {predictions.matrix.accuracy:.1%}")
-    if "exif" in answers.assumed:
-        _say(f"Turned by EXIF (assumed): {counted(answers.facts['is_turned'].sum(), 'image')}")
-    if answers.repetition and answers.repetition.unstable:
-        _say(f"The model is {repeatable.fault(answers.repetition)}.")
+    if "exif" in scored.assumed:
+        _say(f"Turned by EXIF (assumed): {counted(scored.image_stats['is_turned'].sum(), 'image')}")
+    if scored.repetition and scored.repetition.unstable:
+        _say(f"The model is {repeatable.fault(scored.repetition)}.")
     now, *others = search.trials
     rows = [
         (f"{trial.accuracy:.0%}", trial.described(search.classes) or "as it is")
@@ -99,5 +100,5 @@ def _show_trials(answers: Answers, config: str | None) -> None:
             or "No wiring fault found: no other class order, scale, channel order or resize does "
             "clearly better."
         )
-    for finding in diagnosis.squashed(answers):
+    for finding in diagnosis.squashed(scored):
         _say("", finding.message)

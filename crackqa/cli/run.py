@@ -9,7 +9,7 @@ from typing import Any
 
 from crackqa.demo import DEMO_CONFIG
 from crackqa.options import OPTIONS, Request
-from crackqa.report.painter import Painter
+from crackqa.report.chart_process import ChartProcess
 
 _SUITE = Path(__file__).parent.parent / "suite"
 _OWN_PLUGINS = ("crackqa.plugin", "pytest_html.plugin", "pytest_metadata.plugin")
@@ -21,7 +21,7 @@ class _Launch:
     """A plugin that only hands these over to ours."""
 
     crackqa_command: str
-    crackqa_painter: Painter
+    crackqa_charts: ChartProcess
     has_started: bool = False
 
     def pytest_sessionstart(self, session: Any) -> None:
@@ -33,7 +33,7 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
     request = Request(options, request.cwd)
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         os.environ.pop(name, None)
-    with closing(Painter(request.reports)) as painter:
+    with closing(ChartProcess(request.reports)) as charts:
         import pytest
 
         arguments = [
@@ -42,7 +42,7 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
             for value in request.values(option.key)
         ]
         arguments += _what_to_run(request, [] if demo else _own_files(request), pytest_args)
-        launch = _Launch(command, painter)
+        launch = _Launch(command, charts)
         status = int(pytest.main(arguments, [launch]))
     if status and not launch.has_started:
         withdraw_verdict(request)
@@ -50,15 +50,15 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
 
 
 def withdraw_verdict(request: Request) -> None:
-    from crackqa.plugin.work import Work
+    from crackqa.gate_run import GateRun
 
-    Work(request, None, None).withdraw_verdict()
+    GateRun(request, None, None).withdraw_verdict()
 
 
 def _own_files(request: Request) -> list[Path]:
-    from crackqa.plugin.work import Work
+    from crackqa.gate_run import GateRun
 
-    work = Work(request, None, None)  # the run itself reports faulty settings
+    work = GateRun(request, None, None)  # the run itself reports faulty settings
     gates, required = work.attempt(work.project_files) or ([], [])
     return list(dict.fromkeys(gates + required))
 

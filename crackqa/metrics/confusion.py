@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crackqa.metrics.definitions import Array, Metric, Tally
+from crackqa.arrays import Array
+from crackqa.metrics.definitions import Metric, Tally
 
 
 @dataclass(frozen=True)

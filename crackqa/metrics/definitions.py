@@ -7,12 +7,12 @@ the harmonic mean of two such means.
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from crackqa.arrays import Array
+
 Ratios = tuple[Array, Array]
 
 

@@ -13,7 +13,8 @@ from typing import Self, cast
 
 import numpy as np
 
-from crackqa.metrics.definitions import Array, Metric, Ratios, Tally, combine
+from crackqa.arrays import Array
+from crackqa.metrics.definitions import Metric, Ratios, Tally, combine
 
 _DRAWS = 10_000
 _FEWEST_DRAWS = 2_000

@@ -5,7 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from crackqa.metrics.definitions import Array, Metric, Tally, harmonic
+from crackqa.arrays import Array
+from crackqa.metrics.definitions import Metric, Tally, harmonic
 
 
 def margin(metric: Metric, counts: Array, slack: Callable[[Array], Fraction | float]) -> int | None:

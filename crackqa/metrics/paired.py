@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from crackqa.metrics.definitions import Array
+from crackqa.arrays import Array
 from crackqa.metrics.intervals import Evidence
 
 

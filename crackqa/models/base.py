@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import Array
 from crackqa.settings.schema import Graph, ScoreKind
 from crackqa.text import listing, toml_value
 

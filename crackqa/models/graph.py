@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import Array
 from crackqa.models import graph_search
 from crackqa.models.base import ModelInfo, Runtime
 from crackqa.models.graph_state import stateful_nodes

@@ -7,9 +7,9 @@ import os
 import re
 from pathlib import Path
 
-from crackqa.data.image_files import LFS_POINTER, has_image_suffix
 from crackqa.errors import CrackQAError
 from crackqa.models.base import ModelFiles
+from crackqa.samples.image_files import LFS_POINTER, has_image_suffix
 from crackqa.text import listing
 
 PREDICTIONS = "predictions.csv"

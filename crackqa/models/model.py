@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError, brief, explained
-from crackqa.metrics.definitions import Array
 from crackqa.models.base import ModelFiles, ModelInfo, Runtime, refuse_unused
 from crackqa.models.locate import PREDICTIONS, locate, model_sha256, other_models
 from crackqa.models.probe import is_unbounded
@@ -81,14 +81,14 @@ class Model:
             raise CrackQAError(f"{self.path} holds predictions; this needs the model itself.")
         if self.function is not None:
             if hasattr(self.function, "layers") and hasattr(self.function, "compile"):
-                from crackqa.models.keras_file import keras_runtime
+                from crackqa.models.formats.keras_file import keras_runtime
 
                 return keras_runtime(self.function, self.graph, self.classes)
             refuse_unused(self.graph, "output", "signature", "feeds")
             return Runtime(ModelInfo(), self.function)
         try:
             with _LOADING, starting_runtime():
-                loader = import_module(f"crackqa.models.{_LOADERS[self.format]}")
+                loader = import_module(f"crackqa.models.formats.{_LOADERS[self.format]}")
                 runtime: Runtime = loader.load(self.files, self.graph, self.classes, self.trusted)
         except CrackQAError as error:
             raise CrackQAError(f"Cannot use the model {self.path}. {error}") from None

@@ -12,7 +12,7 @@ SLOW_TO_START = ("TF1 checkpoint", "frozen graph", "SavedModel", "Keras")
 def likely_shape(files: ModelFiles) -> Shape | None:
     """Of the first input that looks like pictures. Only restoring the model settles it."""
     if files.format == "Keras":
-        from crackqa.models.keras_file import stated_shapes
+        from crackqa.models.formats.keras_file import stated_shapes
 
         shapes = stated_shapes(files.path)
     else:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from crackqa.metrics.definitions import Array
+from crackqa.arrays import Array
 from crackqa.models.base import Runtime, Shape, choose, fits_scores
 
 
@@ -29,8 +29,8 @@ def scores_runtime(
 
 def is_unbounded(runtime: Runtime) -> bool:
     """Whether extreme inputs drive the scores out of 0..1, as they never could a sigmoid's."""
-    answers = (_answer(runtime, loudness) for loudness in (0, 1e4, -1e4))
-    return any(((scores < -1e-3) | (scores > 1.001)).any() for scores in answers)
+    scored = (_answer(runtime, loudness) for loudness in (0, 1e4, -1e4))
+    return any(((scores < -1e-3) | (scores > 1.001)).any() for scores in scored)
 
 
 def _answer(runtime: Runtime, loudness: float) -> Array:

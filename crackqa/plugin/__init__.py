@@ -2,22 +2,22 @@
 
 import pytest
 
+from crackqa.gate_files import gate_files
 from crackqa.options import OPTIONS, Request, reports_named
+from crackqa.plugin.detector import (
+    DETECTOR,
+    MARKER,
+    GateDetector,
+    leaves_gates_out,
+    only_looking,
+    request_of,
+)
 from crackqa.plugin.fixtures import (
     crackqa_data,
     crackqa_evaluation,
     crackqa_gate,
     crackqa_model,
     crackqa_predictions,
-)
-from crackqa.plugin.gate_files import gate_files
-from crackqa.plugin.lookout import (
-    LOOKOUT,
-    MARKER,
-    Lookout,
-    leaves_gates_out,
-    only_looking,
-    request_of,
 )
 
 __all__ = [
@@ -41,9 +41,9 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 
 def _withdraw_unless_begun(config: pytest.Config) -> None:
     """A gate run that pytest refuses, for a bad argument or conftest.py, leaves no old verdict."""
-    lookout, words = config.stash.get(LOOKOUT, None), config.invocation_params.args
+    detector, words = config.stash.get(DETECTOR, None), config.invocation_params.args
     arguments, cwd = getattr(config, "known_args_namespace", None), config.invocation_params.dir
-    if lookout and (lookout.wanted or lookout.ran_to_the_end):
+    if detector and (detector.wanted or detector.ran_to_the_end):
         return
     if only_looking(arguments) or leaves_gates_out(arguments):
         return
@@ -56,12 +56,12 @@ def _withdraw_unless_begun(config: pytest.Config) -> None:
     if (request.reports / "verdict.json").is_file() and (
         has_option or any(map(gate_files, searched))
     ):
-        from crackqa.plugin.work import Work
+        from crackqa.gate_run import GateRun
 
-        Work(request, None, None).withdraw_verdict()
+        GateRun(request, None, None).withdraw_verdict()
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f'{MARKER}: a gate; -m "not {MARKER}" leaves them out')
-    config.stash[LOOKOUT] = Lookout(config)
-    config.pluginmanager.register(config.stash[LOOKOUT], "crackqa-lookout")
+    config.stash[DETECTOR] = GateDetector(config)
+    config.pluginmanager.register(config.stash[DETECTOR], "crackqa-lookout")

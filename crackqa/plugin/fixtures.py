@@ -6,27 +6,27 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from crackqa.plugin.lookout import LOOKOUT
+from crackqa.plugin.detector import DETECTOR
 
 if TYPE_CHECKING:
     from crackqa.checks.base import Gate
-    from crackqa.data.dataset import Dataset
     from crackqa.evaluation import Evaluation
     from crackqa.models.model import Model
+    from crackqa.samples.dataset import Dataset
     from crackqa.scoring.predictions import Predictions
 
 
 @pytest.fixture(scope="session")
 def crackqa_data(pytestconfig: pytest.Config) -> Dataset:
     """The validation set: `paths`, `labels` and `classes`."""
-    work = pytestconfig.stash[LOOKOUT].work_for_fixture()
+    work = pytestconfig.stash[DETECTOR].work_for_fixture()
     return work.or_fail(lambda: work.data)
 
 
 @pytest.fixture(scope="session")
 def crackqa_model(pytestconfig: pytest.Config) -> Model:
     """The model, restored on first use: `predict(batch)` and `info`."""
-    work = pytestconfig.stash[LOOKOUT].work_for_fixture()
+    work = pytestconfig.stash[DETECTOR].work_for_fixture()
     return work.or_fail(work.open_model)
 
 
@@ -35,7 +35,7 @@ def crackqa_evaluation(
     pytestconfig: pytest.Config, crackqa_data: Dataset, crackqa_model: Model
 ) -> Evaluation:
     """Every gate, metric and finding."""
-    work = pytestconfig.stash[LOOKOUT].work_for_fixture()
+    work = pytestconfig.stash[DETECTOR].work_for_fixture()
     return work.or_fail(lambda: work.evaluate(crackqa_data, crackqa_model))
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from crackqa.errors import CrackQAError
 from crackqa.evaluation import Evaluation
-from crackqa.plugin.work import Work
+from crackqa.gate_run import GateRun
 
 
-def confirm(test: pytest.Function, uses: set[str], work: Work) -> bool:
+def confirm(test: pytest.Function, uses: set[str], work: GateRun) -> bool:
     """Call a test that has passed again, with the results under each other choice.
 
     `uses` are the fixtures through which it sees results. Where one of them is the user's own, or

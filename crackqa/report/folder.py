@@ -10,11 +10,11 @@ import filelock
 
 from crackqa.errors import CrackQAError
 from crackqa.evaluation import Evaluation
+from crackqa.record import Record, as_builtins
 from crackqa.report import markdown
+from crackqa.report.chart_process import BARS, MATRIX
 from crackqa.report.junit import junit
-from crackqa.report.painter import BARS, MATRIX
 from crackqa.scoring.predictions_csv import write_predictions
-from crackqa.verdict.record import Record, as_builtins
 
 VERDICT, PAGE, PREDICTIONS = "verdict.json", "report.html", "predictions.csv"
 OUTPUTS = (VERDICT, PAGE, "summary.md", "junit.xml", MATRIX, BARS, PREDICTIONS)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crackqa.checks.base import Finding
-from crackqa.data.decode import pixels_of
-from crackqa.data.preprocess import decoding_of
 from crackqa.evaluation import Evaluation
+from crackqa.pixels.decode import pixels_of
+from crackqa.pixels.preprocess import decoding_of
 from crackqa.report import pictures
 from crackqa.report.pictures import LARGE, SMALL, Card
 from crackqa.settings import Preprocess
@@ -38,7 +38,7 @@ class Gallery:
     """By kind: sets of pictures that belong side by side."""
 
 
-class Curator:
+class GalleryBuilder:
     def __init__(self, evaluation: Evaluation) -> None:
         self._record, self._predictions = evaluation.record, evaluation.predictions
         self._views, self._data = evaluation.views, evaluation.predictions.data
@@ -117,7 +117,7 @@ class Curator:
         sha256 = self._predictions.hashes[index]
         stages = [
             ("before", "", self._predictions.predicted),
-            ("after", name, self._predictions.changed[name]),
+            ("after", name, self._predictions.perturbed[name]),
         ]
         with pixels_of(self._data.file(index), self._decoding) as pixels:
             return [

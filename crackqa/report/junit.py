@@ -2,9 +2,9 @@
 
 from xml.etree import ElementTree
 
+from crackqa.record import Record
 from crackqa.report import words
 from crackqa.text import printable
-from crackqa.verdict.record import Record
 
 
 def junit(record: Record) -> bytes:

@@ -3,9 +3,9 @@
 import html
 import re
 
+from crackqa.record import Record
 from crackqa.report import words
 from crackqa.text import counted, listing, printable
-from crackqa.verdict.record import Record
 
 _MOST_ROWS = 40
 _MARKUP = re.compile(r"[\\`*|~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]")
@@ -53,7 +53,7 @@ def summary(record: Record) -> str:
         if len(shown) < len(record.gates):
             parts.append(f"The other {len(record.gates) - len(shown):,} gates are in report.html.")
     model, data = record.model, record.data
-    facts = [
+    image_stats = [
         words.crack_view(record),
         words.comparison(record),
         model.path
@@ -66,5 +66,5 @@ def summary(record: Record) -> str:
         f"Assumed: {words.assumed(record)}" if model.assumed else None,
         f"Not checked: {words.not_checked(record)}" if record.metrics else None,
     ]
-    parts.append("\n".join(f"- {text(fact)}" for fact in facts if fact))
+    parts.append("\n".join(f"- {text(fact)}" for fact in image_stats if fact))
     return "\n\n".join(filter(None, parts)) + "\n"

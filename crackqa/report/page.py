@@ -10,12 +10,12 @@ import jinja2
 from crackqa import text
 from crackqa.evaluation import Evaluation
 from crackqa.metrics.definitions import FORMULAS
+from crackqa.record import Record
 from crackqa.report import words
+from crackqa.report.chart_process import Charts
 from crackqa.report.fonts import font_face
-from crackqa.report.gallery import Curator, Gallery
-from crackqa.report.painter import Charts
+from crackqa.report.gallery import Gallery, GalleryBuilder
 from crackqa.report.pictures import data_uri
-from crackqa.verdict.record import Record
 
 MOST_GATES = 400
 _PICTURE_BYTES = 3_900_000  # of 5 MB; the rest is for the charts, the tables and a font
@@ -27,7 +27,7 @@ def gallery_for(evaluation: Evaluation) -> Gallery:
     record = evaluation.record
     tables = _BYTES_A_GATE * min(len(record.gates), MOST_GATES)
     charts = _BYTES_A_CLASS * min(len(record.classes), 200)
-    return Curator(evaluation).gallery(_PICTURE_BYTES - tables - charts)
+    return GalleryBuilder(evaluation).gallery(_PICTURE_BYTES - tables - charts)
 
 
 def page(

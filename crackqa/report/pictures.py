@@ -9,12 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from crackqa.data.decode import Decoding, pixels_of
-from crackqa.data.image_files import UnreadableImage
-from crackqa.data.resize import to_image
-from crackqa.metrics.definitions import Array
+from crackqa.arrays import Array
+from crackqa.pixels.decode import Decoding, pixels_of
+from crackqa.pixels.resize import to_image
+from crackqa.samples.image_files import UnreadableImage
 from crackqa.scoring.reader import View
-from crackqa.scoring.stream import ahead
+from crackqa.scoring.stream import prefetch_map
 
 LARGE, SMALL = 1024, 400
 _MARKUP_BYTES = 1200
@@ -58,7 +58,7 @@ def preview(file: str, decoding: Decoding, longest: int) -> str:
 
 def as_given(pixels: Array, view: View, sha256: str) -> str | None:
     """The picture just before scaling, or a user's function's result stretched to 0..255."""
-    picture = view.changed(view.resized(pixels), sha256)
+    picture = view.perturbed(view.resized(pixels), sha256)
     if view.pipeline.function is not None:
         picture = np.atleast_3d(view.pipeline.numbers(picture))
         if picture.ndim == 3 and len(picture) in (1, 3):
@@ -81,7 +81,7 @@ def within(
             return item, []
 
     made = {}
-    with closing(ahead(attempt, items)) as results:
+    with closing(prefetch_map(attempt, items)) as results:
         for item, cards in results:
             budget -= sum(card.size for card in cards)
             if budget < 0:

@@ -3,9 +3,9 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from crackqa.record import Record
 from crackqa.report import words
 from crackqa.text import counted, listing, printable
-from crackqa.verdict.record import Record
 
 _MOST_ROWS = 24
 _COLOURS = {"accepted": "green", "incomplete": "yellow", "rejected": "red", "error": "red"}

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crackqa.checks.base import Gate, margin_words
+from crackqa.record import Record
 from crackqa.text import counted, listing, percent, plain_percent, points
-from crackqa.verdict.record import Record
 
 DEMO = "This is a demo on generated images; it says nothing about any model of yours."
 _COUNTS = ("repeatable", "no_leakage")

@@ -13,7 +13,7 @@ from typing import Any
 from crackqa.errors import CrackQAError, explained, import_extra
 from crackqa.models.model import Model
 from crackqa.scoring.cache import Cache
-from crackqa.scoring.feed import Feed
+from crackqa.scoring.input_spec import InputSpec
 from crackqa.scoring.reader import Reader, View
 from crackqa.scoring.stream import Scored, gather, stream
 from crackqa.scoring.versions import library_versions, scoring_code_sha256
@@ -35,7 +35,7 @@ def _software() -> dict[str, str]:
 @dataclass(frozen=True)
 class Job:
     model: Model
-    feed: Feed
+    input_spec: InputSpec
     views: Sequence[View]
     batch_size: int
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -57,11 +57,11 @@ def score_shard(job: Job, files: Sequence[str]) -> Scored:
                 del _restored[token]
             _restored[job.token] = job.model
         model = _restored[job.token]
-        reader = Reader(job.views, job.feed.pipeline.decoding, Cache())
+        reader = Reader(job.views, job.input_spec.pipeline.decoding, Cache())
         parts = stream(
             files,
             reader,
-            lambda batch: model.predict(job.feed.arrange(batch)),
+            lambda batch: model.predict(job.input_spec.arrange(batch)),
             job.batch_size,
             model.is_thread_safe,
         )

@@ -16,15 +16,15 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import IO
 
-from crackqa.data.memory import cores
 from crackqa.models.base import ModelFiles, ModelInfo
 from crackqa.models.peek import SLOW_TO_START, likely_shape
 from crackqa.models.tensorflow_core import has_started
+from crackqa.pixels.memory import cores
 from crackqa.scoring.cache import Cache
-from crackqa.scoring.feed import settle
 from crackqa.scoring.image_file import ImageFile
+from crackqa.scoring.input_spec import resolve_input
 from crackqa.scoring.reader import Reader, Source, View
-from crackqa.scoring.stream import ahead, pieces
+from crackqa.scoring.stream import pieces, prefetch_map
 from crackqa.settings import Preprocess, Settings
 
 _MOST_FILES = 5_000
@@ -87,7 +87,7 @@ class HeadStart(ExitStack):
 
 def _work(channel: IO[bytes]) -> None:
     files, model, preprocess, cache = pickle.load(channel)
-    pipeline = settle(preprocess, ModelInfo(likely_shape(model))).pipeline
+    pipeline = resolve_input(preprocess, ModelInfo(likely_shape(model))).pipeline
     lookups = Cache(Settings(cache=cache), writable=False)
     reader = Reader([View(pipeline)], pipeline.decoding, lookups)
 
@@ -97,7 +97,7 @@ def _work(channel: IO[bytes]) -> None:
         return pickle.dumps(images, pickle.HIGHEST_PROTOCOL)
 
     room, deadline = _MOST_BYTES, time.monotonic() + _MOST_SECONDS
-    for made in ahead(prepare, pieces(files, _FILES_AT_ONCE)):
+    for made in prefetch_map(prepare, pieces(files, _FILES_AT_ONCE)):
         room -= len(made)
         if room < 0 or time.monotonic() > deadline:
             break

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from crackqa.data import fingerprint
-from crackqa.data.decode import Decoded, Decoding, decode
-from crackqa.data.image_files import UnreadableImage, read_bytes
-from crackqa.metrics.definitions import Array
+from crackqa.arrays import Array
+from crackqa.pixels import fingerprint
+from crackqa.pixels.decode import Decoded, Decoding, decode
+from crackqa.samples.image_files import UnreadableImage, read_bytes
 
 # Below this many source pixels for each one kept, decoding again is as quick as the cache.
 _WORTH_CACHING = 8
@@ -34,14 +34,14 @@ class ImageFile:
         self.sha256 = hashlib.sha256(self._content).hexdigest()
         self._decoded: Decoded | None = None
         self._held = ExitStack()
-        self._glance: fingerprint.Glance | None = None
+        self._thumbnail: fingerprint.Thumbnail | None = None
         self._pictures: dict[object, Array] = {}
         self.worth_caching: dict[object, Array] = {}
 
-    def glance(self) -> fingerprint.Glance:
-        if self._glance is None:
-            self._glance = fingerprint.glance(self._decode())
-        return self._glance
+    def thumbnail(self) -> fingerprint.Thumbnail:
+        if self._thumbnail is None:
+            self._thumbnail = fingerprint.thumbnail(self._decode())
+        return self._thumbnail
 
     def picture(self, key: object, resize: Callable[[Array], Array]) -> Array:
         """One that is not resized may lie in this thread's buffer, and lasts until `put_down`."""
@@ -55,7 +55,7 @@ class ImageFile:
                 self.worth_caching[key] = picture
         return picture
 
-    def put_down(self) -> None:
+    def release(self) -> None:
         """Keep only what was made. Call it before this thread turns to another image."""
         self._content = self._decoded = None
         self._held.close()

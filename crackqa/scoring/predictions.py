@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from crackqa.data.dataset import Dataset
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
-from crackqa.metrics.definitions import Array
+from crackqa.samples.dataset import Dataset
 from crackqa.settings.schema import ScoreKind
 
 
@@ -21,7 +21,7 @@ class Predictions:
     scores: Array | None
     """A column for each class; None if a predictions.csv gave none."""
     kind: ScoreKind = "probabilities"
-    changed: dict[str, Array] = field(default_factory=dict)
+    perturbed: dict[str, Array] = field(default_factory=dict)
     """The class predicted under each field test."""
 
     def __post_init__(self) -> None:

@@ -8,11 +8,11 @@ from typing import TextIO
 
 import numpy as np
 
-from crackqa.data.dataset import Dataset
-from crackqa.data.manifest import refuse_repeats
-from crackqa.data.table import Table, as_text, plain_label, plain_path, read_table
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import Array
+from crackqa.samples.dataset import Dataset
+from crackqa.samples.manifest import refuse_repeats
+from crackqa.samples.table import Table, as_text, plain_label, plain_path, read_table
 from crackqa.scoring.predictions import Predictions, class_scores, kind_of
 from crackqa.settings.schema import ScoreKind
 from crackqa.text import counted, listing

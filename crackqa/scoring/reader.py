@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from crackqa.data import fingerprint
-from crackqa.data.changes import Change
-from crackqa.data.decode import Decoding
-from crackqa.data.image_files import UnreadableImage
-from crackqa.data.preprocess import Pipeline, within_limit
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import Array
+from crackqa.pixels import fingerprint
+from crackqa.pixels.decode import Decoding
+from crackqa.pixels.perturbations import Perturbation
+from crackqa.pixels.preprocess import Pipeline, within_limit
+from crackqa.samples.image_files import UnreadableImage
 from crackqa.scoring.cache import Cache
 from crackqa.scoring.image_file import ImageFile
 
@@ -26,24 +26,28 @@ class View:
     """One way of showing an image to the model."""
 
     pipeline: Pipeline
-    change: Change | None = None
+    perturbation: Perturbation | None = None
     again: bool = False
     """The same input, scored afresh to see whether the answer holds."""
 
     @property
     def cacheable(self) -> bool:
-        return self.pipeline.function is None and not (self.change and self.change.function)
+        return self.pipeline.function is None and not (
+            self.perturbation and self.perturbation.function
+        )
 
     @property
-    def changes_source(self) -> bool:
-        return self.change is not None and self.change.precedes_resize(self.pipeline.size)
+    def turns_source(self) -> bool:
+        return self.perturbation is not None and self.perturbation.precedes_resize(
+            self.pipeline.size
+        )
 
     @property
     def picture_key(self) -> tuple[object, ...]:
-        return (*self.pipeline.picture_key, self.changes_source)
+        return (*self.pipeline.picture_key, self.turns_source)
 
     def resized(self, pixels: Array) -> Array:
-        return self.pipeline.picture(np.rot90(pixels) if self.changes_source else pixels)
+        return self.pipeline.picture(np.rot90(pixels) if self.turns_source else pixels)
 
     def cached_pictures(self, cache: Cache, hashes: Sequence[str]) -> dict[str, Array]:
         if (size := self.pipeline.size) is None:
@@ -51,17 +55,17 @@ class View:
         found = cache.pixels.get(self.picture_key, hashes)
         return {key: np.frombuffer(found[key], np.float32).reshape(*size, -1) for key in found}
 
-    def changed(self, picture: Array, sha256: str) -> Array:
-        if self.change is None or self.changes_source:
+    def perturbed(self, picture: Array, sha256: str) -> Array:
+        if self.perturbation is None or self.turns_source:
             return picture
         floats = within_limit(picture).astype(np.float32, copy=False)
-        return self.change(floats, int(sha256[:16], 16))
+        return self.perturbation(floats, int(sha256[:16], 16))
 
     def input_of(self, image: ImageFile, picture: Array | None) -> Array:
         """`picture` is the resized one, if it was cached."""
         if picture is None:
             picture = image.picture(self.picture_key, self.resized)
-        return self.pipeline.numbers(self.changed(picture, image.sha256))
+        return self.pipeline.numbers(self.perturbed(picture, image.sha256))
 
 
 @dataclass
@@ -69,7 +73,7 @@ class Reading:
     """One file. Each view, by its number, has known `scores` or else `inputs` for the model."""
 
     sha256: str = ""
-    facts: bytes = b""
+    image_stats: bytes = b""
     scores: dict[int, Array] = field(default_factory=dict)
     inputs: dict[int, Array | Callable[[], Array]] = field(default_factory=dict)
     """Those too large to wait in memory are made when their turn comes."""
@@ -83,7 +87,7 @@ class Reader:
     decoding: Decoding
     cache: Cache
     known_scores: Callable[[View, Sequence[str]], dict[str, bytes]] = lambda *_: {}
-    with_facts: bool = True
+    with_stats: bool = True
     bytes_an_image: int = 4_000_000
     """How much of its inputs may wait in memory."""
 
@@ -105,30 +109,30 @@ class Reader:
         hashes = [image.sha256 for _, image in opened]
         scores = [self.known_scores(view, hashes) for view in self.views]
         facts_topic = ("facts", self.decoding)
-        facts = self.cache.results.get(facts_topic, hashes) if self.with_facts else {}
+        image_stats = self.cache.results.get(facts_topic, hashes) if self.with_stats else {}
         pictures = self._known_pictures(hashes, scores)
         new_pictures: dict[object, dict[str, bytes]] = defaultdict(dict)
-        glances = {}
+        thumbnails = {}
         for reading, image in opened:
             try:
-                if self.with_facts and image.sha256 not in facts:
-                    glances[image.sha256] = image.glance()
+                if self.with_stats and image.sha256 not in image_stats:
+                    thumbnails[image.sha256] = image.thumbnail()
                 self._add_views(reading, image, scores, pictures)
             except UnreadableImage as problem:
                 reading.problem = str(problem)
             finally:
-                image.put_down()
+                image.release()
             for key, picture in image.worth_caching.items():
                 new_pictures[key][image.sha256] = picture.tobytes()
         for key, entries in new_pictures.items():
             self.cache.pixels.put(key, entries)
-        if glances:
-            records = fingerprint.facts(list(glances.values()))
-            new_facts = {key: row.tobytes() for key, row in zip(glances, records, strict=True)}
-            self.cache.results.put(facts_topic, new_facts)
-            facts |= new_facts
+        if thumbnails:
+            records = fingerprint.image_stats(list(thumbnails.values()))
+            new_stats = {key: row.tobytes() for key, row in zip(thumbnails, records, strict=True)}
+            self.cache.results.put(facts_topic, new_stats)
+            image_stats |= new_stats
         for reading, _ in opened:
-            reading.facts = facts.get(reading.sha256, b"")
+            reading.image_stats = image_stats.get(reading.sha256, b"")
 
     def _add_views(
         self,
@@ -166,4 +170,4 @@ def _late_input(view: View, image: ImageFile) -> Array:
     except UnreadableImage as problem:
         raise CrackQAError(f"{image.path} {problem}.") from None
     finally:
-        image.put_down()
+        image.release()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crackqa.metrics.definitions import Array
+from crackqa.arrays import Array
 from crackqa.scoring.predictions import Predictions, class_scores, sample
 from crackqa.scoring.scorer import Scorer
 

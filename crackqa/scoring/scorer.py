@@ -9,18 +9,18 @@ from itertools import groupby, islice
 import msgspec
 import numpy as np
 
-from crackqa.data.changes import Change
-from crackqa.data.class_names import refuse_other_names_in_model
-from crackqa.data.classes import Classes
-from crackqa.data.decode import Decoding
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import Array
 from crackqa.models.base import ModelInfo
 from crackqa.models.model import Model
+from crackqa.pixels.decode import Decoding
+from crackqa.pixels.perturbations import Perturbation
+from crackqa.samples.class_names import refuse_other_names_in_model
+from crackqa.samples.classes import Classes
 from crackqa.scoring.cache import Cache, Store
 from crackqa.scoring.cluster import Job, on_cluster
-from crackqa.scoring.feed import Feed, settle
 from crackqa.scoring.head_start import HeadStart
+from crackqa.scoring.input_spec import InputSpec, resolve_input
 from crackqa.scoring.progress import progress
 from crackqa.scoring.reader import Reader, Source, View
 from crackqa.scoring.stream import Scored, gather, refuse_unreadable, stream
@@ -34,7 +34,7 @@ _VIEWS_AT_ONCE = 16
 
 
 @dataclass
-class Workshop:
+class ScoringContext:
     """What all scoring in one run shares."""
 
     settings: Settings
@@ -49,13 +49,13 @@ class Workshop:
 
 class Scorer:
     def __init__(
-        self, model: Model, preprocess: Preprocess, classes: Classes, workshop: Workshop
+        self, model: Model, preprocess: Preprocess, classes: Classes, scoring: ScoringContext
     ) -> None:
         self._classes = classes
-        self.model, self.preprocess, self.workshop = model, preprocess, workshop
+        self.model, self.preprocess, self.scoring = model, preprocess, scoring
         # Code that the user supplies can change while the model's bytes stay the same.
         is_sealed = model.sha256 is not None and not model.trusted
-        self._store = workshop.cache.results if is_sealed else Store(None)
+        self._store = scoring.cache.results if is_sealed else Store(None)
         self._topic = (model.sha256, model.format, model.graph, model.classes, preprocess.layout)
         self._unsaved: list[tuple[View, list[str], Array]] = []
 
@@ -74,44 +74,46 @@ class Scorer:
         return self._store.get(("info", self._topic), [key]).get(key)
 
     @cached_property
-    def feed(self) -> Feed:
-        settings = self.workshop.settings
+    def input_spec(self) -> InputSpec:
+        settings = self.scoring.settings
         refuse_other_names_in_model(self.model.path, self.info.classes, self._classes, settings)
-        return settle(
+        return resolve_input(
             self.preprocess, self.info, size_may_stay_open=self.model.function is not None
         )
 
     @property
     def plain(self) -> View:
-        return View(self.feed.pipeline)
+        return View(self.input_spec.pipeline)
 
     @property
     def batch_size(self) -> int:
-        pipeline = self.feed.pipeline
+        pipeline = self.input_spec.pipeline
         if pipeline.size is not None:
             fitting = max(_BATCH_AT_OPEN_SIZE, _PIXELS_A_BATCH // int(np.prod(pipeline.size)))
         else:
             fitting = _BATCH // 4 if pipeline.function else _BATCH_AT_OPEN_SIZE
         fixed = self.info.shape[0] if self.info.shape else None
-        size = self.workshop.settings.batch_size or min(_BATCH, fitting)
+        size = self.scoring.settings.batch_size or min(_BATCH, fitting)
         return size if fixed is None else max(1, size // fixed) * fixed
 
-    def views(self, changes: Sequence[Change]) -> list[View]:
+    def views(self, perturbations: Sequence[Perturbation]) -> list[View]:
         """The plain one, then one for each change."""
-        return [View(self.feed.pipeline, change) for change in (None, *changes)]
+        return [
+            View(self.input_spec.pipeline, perturbation) for perturbation in (None, *perturbations)
+        ]
 
-    def score_all(self, files: Sequence[str], changes: Sequence[Change]) -> Scored:
+    def score_all(self, files: Sequence[str], perturbations: Sequence[Perturbation]) -> Scored:
         """The main pass: with each picture's facts, and on the cluster if there is one."""
-        settings = self.workshop.settings
+        settings = self.scoring.settings
         with HeadStart(files) as head_start:
             if self._known_info is None and settings.cluster is None:
                 head_start.begin(self.model.files, self.preprocess, cache=settings.cache)
-            views = self.views(changes)
+            views = self.views(perturbations)
             if settings.cluster is not None:
-                job = Job(self.model, self.feed, views, self.batch_size)
+                job = Job(self.model, self.input_spec, views, self.batch_size)
                 parts = on_cluster(settings.cluster, job, files)
             else:
-                parts = self._stream(head_start.sources(), views, self.batch_size, with_facts=True)
+                parts = self._stream(head_start.sources(), views, self.batch_size, with_stats=True)
             return self._gather(parts, files, views, "scoring")
 
     def score_sample(
@@ -120,7 +122,7 @@ class Scorer:
         scores, size = [], batch_size or self.batch_size
         for _, alike in groupby(views, key=lambda view: view.pipeline.decoding):
             while some := list(islice(alike, _VIEWS_AT_ONCE)):
-                parts = self._stream(files, some, size, with_facts=False)
+                parts = self._stream(files, some, size, with_stats=False)
                 scores += self._gather(parts, files, some, "checking").scores
         return scores
 
@@ -132,26 +134,26 @@ class Scorer:
         self._unsaved.clear()
 
     def _stream(
-        self, sources: Iterable[Source], views: Sequence[View], batch_size: int, *, with_facts: bool
+        self, sources: Iterable[Source], views: Sequence[View], batch_size: int, *, with_stats: bool
     ) -> Iterator[Scored]:
         def known(view: View, hashes: Sequence[str]) -> dict[str, bytes]:
             return self._store.get((self._topic, view), hashes) if view.cacheable else {}
 
-        reader = Reader(views, views[0].pipeline.decoding, self.workshop.cache, known, with_facts)
+        reader = Reader(views, views[0].pipeline.decoding, self.scoring.cache, known, with_stats)
         return stream(sources, reader, self._predict, batch_size, self.model.is_thread_safe)
 
     def _predict(self, batch: Array) -> Array:
-        scores = self.model.predict(self.feed.arrange(batch))
+        scores = self.model.predict(self.input_spec.arrange(batch))
         self._check_outputs(scores.shape[1])
         return scores
 
     def _gather(
         self, parts: Iterator[Scored], files: Sequence[str], views: Sequence[View], what: str
     ) -> Scored:
-        with progress(self.workshop.terminal, what, len(files)) as advance:
+        with progress(self.scoring.terminal, what, len(files)) as advance:
             scored = gather(parts, files, advance)
         refuse_unreadable(scored.problems, files)
-        reuse = self.workshop.reuse
+        reuse = self.scoring.reuse
         reuse["pictures_reused"] += scored.pictures_reused
         for view, scores, fresh in zip(views, scored.scores, scored.fresh, strict=True):
             self._check_outputs(scores.shape[1])

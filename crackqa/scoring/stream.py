@@ -12,10 +12,10 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from crackqa.data.fingerprint import FACTS
-from crackqa.data.memory import cores
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.metrics.definitions import Array
+from crackqa.pixels.fingerprint import IMAGE_STATS
+from crackqa.pixels.memory import cores
 from crackqa.scoring.reader import Reader, Reading, Source
 from crackqa.text import counted, itemised
 
@@ -32,7 +32,7 @@ class Scored:
     """The results for a run of files, in their order."""
 
     hashes: list[str]
-    facts: Array
+    image_stats: Array
     scores: list[Array]
     """For each view, the model's raw outputs."""
     fresh: list[Array]
@@ -41,7 +41,9 @@ class Scored:
     pictures_reused: int = 0
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+def prefetch_map(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
     """`map` on threads, never more than a few results ahead of the consumer."""
     # The threads already fill the cores; the linear algebra library's own would only fight them.
     with ThreadpoolController().limit(limits=1, user_api="blas"):
@@ -96,14 +98,14 @@ def stream(
         batch, failed = job
         return Scored(
             hashes=[one.sha256 for one in batch],
-            facts=np.frombuffer(b"".join(one.facts for one in batch), FACTS),
+            image_stats=np.frombuffer(b"".join(one.image_stats for one in batch), IMAGE_STATS),
             scores=[_scores(batch, view, predict) for view in views if predict and not failed],
             fresh=[np.array([view in one.inputs for one in batch]) for view in views],
             problems={place: one.problem for place, one in enumerate(batch) if one.problem},
             pictures_reused=sum(one.picture_reused for one in batch),
         )
 
-    with closing(ahead(reader.read, pieces(sources, -(-batch_size // 2)))) as read:
+    with closing(prefetch_map(reader.read, pieces(sources, -(-batch_size // 2)))) as read:
         jobs = _batches(chain.from_iterable(read), batch_size)
         for job in jobs:
             yield (scored := score(job))
@@ -144,14 +146,14 @@ def _scores(batch: list[Reading], view: int, predict: Predict) -> Array:
 
 
 def gather(parts: Iterable[Scored], files: Sequence[str], advance: Callable[[int], None]) -> Scored:
-    whole = Scored([], np.zeros(0, FACTS), [], [])
+    whole = Scored([], np.zeros(0, IMAGE_STATS), [], [])
     scores, fresh = [], []
     for part in parts:
         start = len(whole.hashes)
-        if len(part.facts):
-            if not len(whole.facts):
-                whole.facts = np.zeros(len(files), FACTS)
-            whole.facts[start : start + len(part.facts)] = part.facts
+        if len(part.image_stats):
+            if not len(whole.image_stats):
+                whole.image_stats = np.zeros(len(files), IMAGE_STATS)
+            whole.image_stats[start : start + len(part.image_stats)] = part.image_stats
         whole.hashes += part.hashes
         whole.problems |= {start + place: reason for place, reason in part.problems.items()}
         whole.pictures_reused += part.pictures_reused

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crackqa.checks.base import Gate, Planned
+from crackqa.checks.base import Gate, PlannedGate
 from crackqa.errors import CrackQAError
+from crackqa.record import Verdict
 from crackqa.text import listing
-from crackqa.verdict.record import Verdict
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Decision(NamedTuple):
 
 
 def decide(
-    planned: Sequence[Planned],
+    planned: Sequence[PlannedGate],
     measured: Sequence[Gate] | None,
     tests: TestResults | None,
     require: Sequence[str],
@@ -60,7 +60,7 @@ def _agrees(tests: TestResults | None, gate: Gate) -> bool:
     return not gate.passed if gate.id in tests.failed else gate.id in tests.passed
 
 
-def _refuse_mismatch(planned: Sequence[Planned], measured: Sequence[Gate]) -> None:
+def _refuse_mismatch(planned: Sequence[PlannedGate], measured: Sequence[Gate]) -> None:
     due: Counter[tuple[str, float | None]] = Counter((gate.id, gate.threshold) for gate in planned)
     done = Counter((gate.id, gate.threshold) for gate in measured if type(gate.passed) is bool)
     faults = [f"{name} was planned and not measured" for name, _ in due - done]

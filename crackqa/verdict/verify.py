@@ -8,21 +8,21 @@ from typing import Any
 
 import msgspec
 
+from crackqa.analysis.measures import ModelRecord
 from crackqa.checks import robustness
 from crackqa.checks.base import Scope
-from crackqa.checks.measures import ModelRecord
 from crackqa.checks.plan import required_gates
-from crackqa.data.classes import no_crack_class, resolve_classes
-from crackqa.data.dataset import list_dataset
-from crackqa.data.training_set import list_training_set
 from crackqa.errors import CrackQAError, explained
 from crackqa.models.locate import file_sha256, locate, model_sha256, other_models
-from crackqa.scoring.feed import settle
-from crackqa.scoring.stream import ahead
+from crackqa.record import FORMAT, Record, as_builtins
+from crackqa.samples.classes import no_crack_class, resolve_classes
+from crackqa.samples.dataset import list_dataset
+from crackqa.samples.training_set import list_training_set
+from crackqa.scoring.input_spec import resolve_input
+from crackqa.scoring.stream import prefetch_map
 from crackqa.settings import Graph, Preprocess, Settings
 from crackqa.settings.schema import DEFAULT_MIN_IMAGES
 from crackqa.text import listing, plain_percent
-from crackqa.verdict.record import FORMAT, Record, as_builtins
 
 
 def read_record(file: Path) -> Record:
@@ -145,7 +145,7 @@ def _about_the_data(record: Record, wanted: Settings) -> Iterator[str]:
         ran = record.settings
         columns = sorted({*filter(None, [ran["group"]]), *ran["thresholds"]["slice"]})
         data = list_dataset(msgspec.structs.replace(wanted, slices=tuple(columns)))
-        hashes = list(ahead(file_sha256, map(data.file, range(len(data)))))
+        hashes = list(prefetch_map(file_sha256, map(data.file, range(len(data)))))
         if data.sha256(hashes, columns) != record.data.sha256:
             yield (
                 f"The run was on other data: the images or labels of {record.data.path} were not "
@@ -192,9 +192,9 @@ def _about_the_wiring(
     whose: str, model: ModelRecord, preprocess: Preprocess, used_graph: dict[str, Any], graph: Graph
 ) -> Iterator[str]:
     assert model.info is not None
-    feed = settle(preprocess, model.info, size_may_stay_open=model.sha256 is None)
+    input_spec = resolve_input(preprocess, model.info, size_may_stay_open=model.sha256 is None)
     ours = {**model.preprocess, "layout": model.layout}
-    theirs = {**feed.pipeline.described(), "layout": feed.layout}
+    theirs = {**input_spec.pipeline.described(), "layout": input_spec.layout}
     for key in sorted({*ours, *theirs}):
         if ours.get(key) != theirs.get(key):
             yield f"The {whose} preprocessing had {key} = {ours.get(key)}, not {theirs.get(key)}."

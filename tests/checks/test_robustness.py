@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from crackqa import CrackQAError, evaluate
-from crackqa.data.changes import KINDS, Change
+from crackqa.pixels.perturbations import PERTURBATIONS, Perturbation
 
 import kit
 
@@ -66,10 +66,10 @@ def test_a_user_s_change_and_the_limit_itself(good, limit, passed, margin):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", PERTURBATIONS)
 def test_each_change_is_seeded_and_stays_a_picture(name, channels):
     picture = kit.picture(0, 1, (100, 100))[:, :, :channels].astype("float32")
-    before, change = picture.copy(), Change(name, KINDS[name].strength)
+    before, change = picture.copy(), Perturbation(name, PERTURBATIONS[name].strength)
     changed = change(picture, 2**63)
     assert (changed.shape, changed.dtype) == (picture.shape, "float32")
     assert 0 <= changed.min() <= changed.max() <= 255

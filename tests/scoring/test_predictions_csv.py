@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crackqa import CrackQAError, evaluate
-from crackqa.data.table import as_text, from_text
+from crackqa.samples.table import as_text, from_text
 from crackqa.scoring.predictions_csv import write_predictions
 
 import kit

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from crackqa import evaluate
-from crackqa.data import memory
 from crackqa.models.model import Model
+from crackqa.pixels import memory
 from crackqa.scoring import image_file, progress, stream
 
 import kit
@@ -68,7 +68,7 @@ def test_huge_pictures_are_decoded_one_at_a_time(tmp_path, monkeypatch):
 
 def test_decoding_stays_only_a_little_ahead():
     started = []
-    for done in stream.ahead(lambda item: started.append(item) or item, range(100)):
+    for done in stream.prefetch_map(lambda item: started.append(item) or item, range(100)):
         assert len(started) <= done + 2 * stream.cores() + 1
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("crackqa")]
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from crackqa import CrackQAError, evaluate
 from crackqa.checks import repeatable
-from crackqa.checks.base import Gate, Outcome, Planned
+from crackqa.checks.base import CheckResult, Gate, PlannedGate
 from crackqa.verdict import decision
 
 import kit
@@ -18,7 +18,7 @@ IDS = st.sampled_from("abc")
     st.none() | st.tuples(st.sets(IDS), st.sets(IDS)),
 )
 def test_only_a_whole_agreeing_run_is_accepted(planned, measured, reported):
-    plan = [Planned(name, "", "", 0.9) for name in planned]
+    plan = [PlannedGate(name, "", "", 0.9) for name in planned]
     gates = [Gate(name, 1, 0.9, passed) for name, passed in measured]
     tests = reported and decision.TestResults(*reported)
     results = [passed for _, passed in measured]
@@ -32,7 +32,7 @@ def test_only_a_whole_agreeing_run_is_accepted(planned, measured, reported):
 
 
 def test_a_planned_gate_that_never_ran_is_an_error(good, monkeypatch):
-    monkeypatch.setattr(repeatable, "run", lambda exam: Outcome())
+    monkeypatch.setattr(repeatable, "run", lambda context: CheckResult())
     with pytest.raises(CrackQAError, match="repeatable was planned and not measured"):
         evaluate(kit.nearest_colour, good)
 

@@ -1,0 +1,1 @@
+"""What several checks share, and what follows the checks: confirmation and diagnosis."""

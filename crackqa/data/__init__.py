@@ -1,1 +1,0 @@
-"""Which files, which labels, their pixels, and their preprocessing."""

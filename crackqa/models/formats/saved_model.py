@@ -1,0 +1,110 @@
+"""A TF1 or TF2 SavedModel, read as TensorFlow Serving reads it: a graph, weights and a signature.
+
+`tf.saved_model.load` rebuilds the Python objects too, which is slower and fails on some models.
+"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import text_format
+
+from crackqa.errors import CrackQAError
+from crackqa.models.base import ModelFiles, Runtime, Shape, choose, open_shape
+from crackqa.models.formats.frozen import VARIABLES
+from crackqa.models.graph import parsed, restore, session_runtime, start_session
+from crackqa.models.probe import scores_runtime
+from crackqa.models.tensorflow_core import core
+from crackqa.settings import Graph
+
+_INIT = "__saved_model_init_op"
+_FLOATS = {1, 2, 14, 19}  # DataType: float, double, bfloat16, half
+_PIXELS = {*_FLOATS, 3, 4, 6}  # and int32, uint8, int8
+
+
+def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
+    meta = _serving_graph(files)
+    has_weights = any(node.op in VARIABLES for node in meta.graph_def.node)
+    shards = [role for role in files.parts if role.startswith("variables/variables.data")]
+    if has_weights and not (shards and "variables/variables.index" in files.parts):
+        raise CrackQAError(
+            "Its weights are missing: variables/ must hold variables.index and the "
+            "variables.data file. Copy the whole SavedModel folder."
+        )
+    signature = _signature(meta, settings)
+    session = start_session(meta.graph_def)
+    if has_weights:
+        restore(session, meta.saver_def, os.path.join(files.path, "variables", "variables"))
+    if _INIT in meta.signature_def:
+        assets = {
+            asset.tensor_info.name: os.path.join(files.path, "assets", asset.filename)
+            for asset in meta.asset_file_def
+        }
+        session.run(meta.signature_def[_INIT].outputs[_INIT].name, assets)
+    if signature is None:
+        return session_runtime(session, settings, classes, settings.input, settings.output)
+    return _signature_runtime(session, signature, settings, classes)
+
+
+def _serving_graph(files: ModelFiles) -> Any:
+    saved = core().saved_model.SavedModel()
+    if "saved_model.pb" in files.parts:
+        parsed(saved, files.parts["saved_model.pb"])
+    else:
+        text_format.Parse(Path(files.parts["saved_model.pbtxt"]).read_bytes(), saved)
+    graphs = sorted(saved.meta_graphs, key=lambda meta: len(meta.meta_info_def.tags))
+    return next((meta for meta in graphs if "serve" in meta.meta_info_def.tags), graphs[0])
+
+
+def _shape(tensor: Any) -> Shape | None:
+    shape = tensor.tensor_shape
+    return None if shape.unknown_rank else open_shape(side.size for side in shape.dim)
+
+
+def _pixel_inputs(signature: Any) -> list[str]:
+    return sorted(
+        key
+        for key, tensor in signature.inputs.items()
+        if tensor.dtype in _PIXELS and ((shape := _shape(tensor)) is None or len(shape) >= 2)
+    )
+
+
+def _signature(meta: Any, settings: Graph) -> Any:
+    """The one that takes pixels; None where the graph must be searched."""
+    signatures = {key: value for key, value in meta.signature_def.items() if key != _INIT}
+    usable = {
+        str(sorted(t.name for t in (*signature.inputs.values(), *signature.outputs.values()))): key
+        for key, signature in sorted(signatures.items())
+        if _pixel_inputs(signature)
+    }
+    fitting = list(usable.values())
+    if "serving_default" in signatures and _pixel_inputs(signatures["serving_default"]):
+        fitting = ["serving_default"]
+    if not fitting and settings.signature is None:
+        if meta.HasField("object_graph_def") and not (settings.input and settings.output):
+            raise CrackQAError(
+                "None of its signatures takes pixels. Export it with one that takes a batch of "
+                "images, as model.export() does."
+            )
+        return None
+    return signatures[choose("signature", settings.signature, sorted(signatures), fitting)]
+
+
+def _signature_runtime(session: Any, signature: Any, settings: Graph, classes: int) -> Runtime:
+    """A name with a colon is a tensor of the graph; any other is a key of the signature."""
+    image, wanted = settings.input, settings.output
+    if image is None or image in signature.inputs or ":" not in image:
+        key = choose("input", image, sorted(signature.inputs), _pixel_inputs(signature))
+        image = signature.inputs[key].name
+    shapes = {
+        key: _shape(tensor)
+        for key, tensor in sorted(signature.outputs.items())
+        if tensor.dtype in _FLOATS
+    }
+    if wanted not in shapes and (not shapes or ":" in (wanted or "")):
+        return session_runtime(session, settings, classes, image, wanted)
+
+    def build(key: str) -> Runtime:
+        return session_runtime(session, settings, classes, image, signature.outputs[key].name)
+
+    return scores_runtime(wanted, shapes, classes, build)

@@ -1,0 +1,138 @@
+"""A TFLite model, on LiteRT, one image at a time as a device runs it."""
+
+import ast
+import json
+import os
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from crackqa.arrays import Array
+from crackqa.errors import CrackQAError, import_extra
+from crackqa.models.base import (
+    ModelFiles,
+    ModelInfo,
+    Runtime,
+    choose,
+    names_in,
+    open_shape,
+    refuse_unused,
+)
+from crackqa.models.probe import scores_runtime
+from crackqa.settings import Graph
+from crackqa.text import listing
+
+# The real range that each scale fills.
+_RANGES = {"0..1": (0, 1), "0..255": (0, 255), "-1..1": (-1, 1), "imagenet": (-2.12, 2.64)}
+
+Tensors = dict[str, dict[str, Any]]
+Invoke = Callable[[Array, str], Array]
+
+
+def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
+    refuse_unused(settings, "feeds")
+    litert = import_extra("ai_edge_litert.interpreter", "tflite", "A TFLite model")
+    interpreter = litert.Interpreter(model_path=files.path, num_threads=min(4, os.cpu_count() or 1))
+    keys = sorted(interpreter.get_signature_list())
+    if keys or settings.signature:
+        key = choose("signature", settings.signature, keys, [*{"serving_default"} & {*keys}])
+        inputs, outputs, invoke = _signature(interpreter.get_signature_runner(key))
+    else:
+        inputs, outputs, invoke = _main_graph(interpreter)
+    if len(inputs) != 1:
+        raise CrackQAError(
+            f"It takes {listing(inputs)}. Convert a model that takes only the image."
+        )
+    [source] = inputs.values()
+    step, zero = source["quantization"]
+
+    def run(output: str, batch: Array) -> object:
+        if step:
+            limits = np.iinfo(source["dtype"])
+            batch = np.rint(batch / step + zero).clip(limits.min, limits.max)
+        scores = invoke(batch.astype(source["dtype"], copy=False), output).astype(np.float32)
+        output_step, output_zero = outputs[output]["quantization"]
+        return (scores - output_zero) * output_step if output_step else scores
+
+    def build(output: str) -> Runtime:
+        scale, is_certain = _scale_of(source) if step else (None, False)
+        info = ModelInfo(
+            shape=(int(source["shape"][0]), *open_shape(source["shape_signature"].tolist()[1:])),
+            dtype="float32" if step else np.dtype(source["dtype"]).name,
+            input=source["name"],
+            output=output,
+            scale=scale if is_certain else None,
+            likely_scale=scale,
+            classes=_packed_names(files.path),
+        )
+        return Runtime(info, partial(run, output))
+
+    shapes = {
+        name: open_shape(tensor["shape"].tolist())
+        for name, tensor in outputs.items()
+        if np.dtype(tensor["dtype"]).name not in ("int32", "int64", "bool")
+    }
+    by_tensor = {tensor["name"]: name for name, tensor in outputs.items()}
+    wanted = by_tensor.get(settings.output, settings.output)
+    return scores_runtime(wanted, dict(shapes), classes, build)
+
+
+def _signature(runner: Any) -> tuple[Tensors, Tensors, Invoke]:
+    inputs = runner.get_input_details()
+
+    def invoke(batch: Array, output: str) -> Array:
+        return np.asarray(runner(**dict.fromkeys(inputs, batch))[output])
+
+    return inputs, runner.get_output_details(), invoke
+
+
+def _main_graph(interpreter: Any) -> tuple[Tensors, Tensors, Invoke]:
+    inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
+    by_name = {tensor["name"]: tensor for tensor in outputs}
+    allocated = None
+
+    def invoke(batch: Array, output: str) -> Array:
+        nonlocal allocated
+        if batch.shape != allocated:
+            interpreter.resize_tensor_input(inputs[0]["index"], batch.shape)
+            interpreter.allocate_tensors()
+            allocated = batch.shape
+        interpreter.set_tensor(inputs[0]["index"], batch)
+        interpreter.invoke()
+        return np.asarray(interpreter.get_tensor(by_name[output]["index"]))
+
+    return {tensor["name"]: tensor for tensor in inputs}, by_name, invoke
+
+
+def _scale_of(source: dict[str, Any]) -> tuple[str | None, bool]:
+    """The scale that holds the input's real range, and whether only that one could have given it.
+
+    Calibration may have seen only a part of the range. A symmetric range says nothing of its lower
+    end, and 16-bit inputs always have one.
+    """
+    (step, zero), limits = source["quantization"], np.iinfo(source["dtype"])
+    low, high = (limits.min - zero) * step, (limits.max - zero) * step
+    is_symmetric = zero == 0 and limits.min < 0
+    for name, (least, most) in _RANGES.items():
+        start, span = (least if is_symmetric and limits.bits > 8 else low), most - least
+        if least - 0.02 * span <= start and high <= most + 0.02 * span and high >= 0.3 * most:
+            return name, not is_symmetric and high - low >= 0.9 * span
+    return None, False
+
+
+def _packed_names(file: str) -> tuple[str, ...]:
+    """Metadata tools append a ZIP archive to the model."""
+    with suppress(zipfile.BadZipFile, ValueError, SyntaxError), zipfile.ZipFile(file) as archive:
+        for name in archive.namelist():
+            text = archive.read(name).decode("utf-8-sig").strip()
+            if text.startswith("{"):
+                with suppress(ValueError):
+                    return names_in(json.loads(text))
+                return names_in(ast.literal_eval(text))
+            if "label" in name.lower():
+                return tuple(text.splitlines())
+    return ()

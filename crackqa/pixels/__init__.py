@@ -1,0 +1,1 @@
+"""Decoded pixels become the numbers that a model is given."""

@@ -1,0 +1,149 @@
+"""A file's bytes become 8-bit RGB pixels, the same whatever the container."""
+
+import io
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from crackqa.arrays import Array
+from crackqa.pixels import bit_depth
+from crackqa.pixels.jpeg import decode_jpeg
+from crackqa.pixels.memory import room_for
+from crackqa.samples.image_files import FORMATS, UnreadableImage, read_bytes, what_it_is_instead
+
+MAX_PIXELS = 250_000_000
+MAX_SIDE = 65_535
+# Pillow's own guard would refuse a 200-megapixel phone photo.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+# By EXIF orientation: the step down the rows, the step along them, and whether to transpose then.
+_UPRIGHT = {
+    2: (1, -1, False),
+    3: (-1, -1, False),
+    4: (-1, 1, False),
+    5: (1, 1, True),
+    6: (-1, 1, True),
+    7: (-1, -1, True),
+    8: (1, -1, True),
+}
+_UNDONE_BY = {6: 8, 8: 6}
+_MOST_PAGES = 32
+_REDUCED_OR_MASK = 0b101
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """The settings that the pixels depend on."""
+
+    exif: bool = True
+    bits: int | None = None
+
+
+class Decoded(NamedTuple):
+    pixels: Array
+    """(height, width, 3) uint8."""
+    is_turned: bool = False
+    """Whether its EXIF orientation asks for a turn."""
+    bits_filled: int = 0
+    """Of a 16-bit file of unknown depth; otherwise 0."""
+    has_more_frames: bool = False
+
+
+def decode(
+    content: bytes,
+    how: Decoding,
+    held: ExitStack,
+    *,
+    into: Array | None = None,
+    preview: int = MAX_PIXELS,
+) -> Decoded:
+    """Close `held` once the pixels are dropped. They may lie in the flat buffer `into`.
+
+    A picture that is only to be shown, `preview` pixels long, may come already shrunk.
+    """
+    try:
+        image, has_more_frames = _opened(content)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if max(image.size) > MAX_SIDE:
+            raise UnreadableImage(
+                f"is {image.width:,} by {image.height:,} pixels, and the limit for a side is "
+                f"{MAX_SIDE:,}; cut it up"
+            )
+        is_jpeg = image.format in ("JPEG", "MPO")
+        held.enter_context(room_for(image.width * image.height * (3 if is_jpeg else 10)))
+        # Pillow turns a TIFF upright as it loads it, and forgets that it did.
+        applied = _orientation(image) if image.format == "TIFF" else None
+        pixels, filled = decode_jpeg(content, image, into, preview) if is_jpeg else None, 0
+        if pixels is None:
+            pixels, filled = _with_pillow(content, image, how.bits)
+        orientation = applied or _orientation(image)
+        if orientation and how.exif != bool(applied):
+            turn = _UNDONE_BY.get(orientation, orientation) if applied else orientation
+            pixels = _turned(pixels, turn)
+        return Decoded(pixels, orientation is not None, filled, has_more_frames)
+    except UnreadableImage:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise UnreadableImage(
+            f"is over the limit of {MAX_PIXELS // 10**6} megapixels; shrink it or cut it up"
+        ) from None
+    except UnidentifiedImageError:
+        raise UnreadableImage(what_it_is_instead(content)) from None
+    except MemoryError:
+        raise UnreadableImage("needs more memory than is free; shrink it or cut it up") from None
+    except Exception as error:  # decoders raise many kinds
+        raise UnreadableImage(f"is truncated or damaged ({error}); copy it again") from None
+
+
+@contextmanager
+def pixels_of(file: str, how: Decoding, *, preview: int = MAX_PIXELS) -> Iterator[Array]:
+    with ExitStack() as held:
+        yield decode(read_bytes(file), how, held, preview=preview).pixels
+
+
+def _opened(content: bytes) -> tuple[Image.Image, bool]:
+    """At its picture, and whether the file holds further ones."""
+    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    if image.format != "TIFF":
+        return image, image.format != "MPO" and getattr(image, "is_animated", False)
+    pages = {}
+    with suppress(EOFError):
+        for page in range(_MOST_PAGES):
+            image.seek(page)
+            if not image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _REDUCED_OR_MASK:
+                pages[page] = image.width * image.height
+    is_tiny = max(pages.values(), default=0) <= 256**2
+    if not pages or (is_tiny and ExifTags.Base.SubIFDs in image.getexif()):
+        raise UnreadableImage("shows only a thumbnail of its picture; save it as a plain TIFF")
+    # Not every writer flags its thumbnail.
+    pictures = [page for page, area in pages.items() if area > max(pages.values()) / 2]
+    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    image.seek(pictures[0])
+    return image, len(pictures) > 1
+
+
+def _with_pillow(content: bytes, image: Image.Image, bits: int | None) -> tuple[Array, int]:
+    if image.format == "PNG":  # loading skips the pixels' checksums
+        _opened(content)[0].verify()
+    filled = 0
+    if bit_depth.is_deep(image):
+        image, filled = bit_depth.to_8_bits(image, bits, lambda: _opened(content)[0])
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), filled
+
+
+def _orientation(image: Image.Image) -> int | None:
+    with suppress(Exception):  # viewers too show a picture with unreadable EXIF as it is stored
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        return orientation if orientation in _UPRIGHT else None
+    return None
+
+
+def _turned(pixels: Array, orientation: int) -> Array:
+    down, along, transposed = _UPRIGHT[orientation]
+    whole = pixels.view("V3")[::down, ::along]  # moved as one value, a pixel moves quickly
+    return np.array(whole.swapaxes(0, 1) if transposed else whole, order="C").view(np.uint8)

@@ -1,0 +1,73 @@
+"""What is kept of each picture, whatever the model: enough to know it again."""
+
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from crackqa.arrays import Array
+from crackqa.pixels import separable
+from crackqa.pixels.decode import Decoded
+
+SIDE = 32
+IMAGE_STATS: np.dtype[Any] = np.dtype(
+    [
+        ("pixels", np.uint64),  # a hash of the decoded pixels
+        ("height", np.uint32),
+        ("width", np.uint32),
+        ("contrast", np.float32),  # the range of the thumbnail's greys
+        ("is_turned", np.bool_),
+        ("bits_filled", np.uint8),
+        ("has_more_frames", np.bool_),
+        ("fingerprint", np.int8, (SIDE, SIDE)),
+    ]
+)
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_ROWS_ENOUGH = 160
+_BLUR = np.exp(-0.5 * np.subtract.outer(np.arange(SIDE), np.arange(SIDE)) ** 2)
+_BLUR = np.where(_BLUR > 1e-4, _BLUR / _BLUR.sum(axis=1, keepdims=True), 0).astype(np.float32)
+
+Thumbnail = tuple[Array, dict[str, int]]
+
+
+def thumbnail(decoded: Decoded) -> Thumbnail:
+    """All that `image_stats` needs of a picture, so that the picture itself can be dropped."""
+    known = decoded._asdict()
+    pixels = known.pop("pixels")
+    height, width = pixels.shape[:2]
+    step = max(1, height // _ROWS_ENOUGH)
+    small = separable.resize(separable.area, pixels[step // 2 :: step], (SIDE, SIDE))
+    digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data)
+    return small, {"pixels": digest, "height": height, "width": width, **known}
+
+
+def image_stats(thumbnails: list[Thumbnail]) -> Array:
+    """A `IMAGE_STATS` record for each picture.
+
+    The fingerprint is the thumbnail's fine detail with its local contrast evened out. Two views of one
+    picture then agree in the grain everywhere, while two roads that share only a bright lane line
+    or a shadow do not.
+    """
+    records = np.zeros(len(thumbnails), IMAGE_STATS)
+    pictures, fields = zip(*thumbnails, strict=True)
+    for name in fields[0]:
+        records[name] = [one[name] for one in fields]
+    greys = np.stack(pictures) @ _LUMA
+    records["contrast"] = np.ptp(greys, axis=(1, 2))
+    greys -= greys.mean(axis=(1, 2), keepdims=True)
+    detail = greys - _BLUR @ greys @ _BLUR.T
+    evened = detail / (_BLUR @ np.abs(detail) @ _BLUR.T + 0.2)
+    records["fingerprint"] = np.rint(evened * 30).clip(-127, 127)
+    return records
+
+
+def unit_vectors(fingerprints: Array) -> Array:
+    """Scaled so that the sum of the products of two fingerprints is their cosine similarity."""
+    vectors = fingerprints.astype(np.float32)
+    length = np.sqrt(np.einsum("nij,nij->n", vectors, vectors))
+    vectors /= np.maximum(length, 1)[:, None, None]
+    return vectors
+
+
+def is_blank(records: Array) -> Array:
+    return np.asarray(records["contrast"] < 2)

@@ -1,0 +1,135 @@
+"""From decoded pixels to the numbers that the model is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crackqa.arrays import Array
+from crackqa.errors import CrackQAError, check_choice, explained
+from crackqa.pixels.decode import Decoding
+from crackqa.pixels.resize import RESIZES, Size, in_bands, to_8_bit_values
+from crackqa.samples.image_files import UnreadableImage
+from crackqa.settings import Preprocess, UserFunction
+
+PerChannel = float | tuple[float, ...]
+
+# (pixel / divisor - mean) / std, in RGB order
+SCALES: dict[str, tuple[float, PerChannel, PerChannel]] = {
+    "0..1": (255, 0, 1),
+    "0..255": (1, 0, 1),
+    "-1..1": (127.5, 1, 1),
+    "imagenet": (255, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    "caffe": (1, (123.68, 116.779, 103.939), 1),
+}
+COLOUR_SCALES = ("imagenet", "caffe")
+CHANNELS = ("rgb", "bgr")
+_MOST_FLOAT_PIXELS = 70_000_000
+
+
+def decoding_of(given: Preprocess) -> Decoding:
+    return Decoding(given.exif is not False, given.bits)
+
+
+def within_limit(picture: Array) -> Array:
+    """For a picture that is about to become floats, at 12 bytes a pixel."""
+    if picture.shape[0] * picture.shape[1] > _MOST_FLOAT_PIXELS:
+        raise UnreadableImage(
+            f"is over the limit of {_MOST_FLOAT_PIXELS // 10**6} megapixels for a picture that is "
+            "not resized; set `size` under [preprocess]"
+        )
+    return picture
+
+
+def check_preprocess(given: Preprocess) -> None:
+    for key, choices in (("resize", RESIZES), ("scale", SCALES), ("channels", CHANNELS)):
+        if (value := getattr(given, key)) is not None:
+            check_choice(f"[preprocess] {key}", value, choices)
+    steps = ("resize", "scale", "channels", "mean", "std", "crop")
+    if given.function and (also := [key for key in steps if getattr(given, key) is not None]):
+        raise CrackQAError(
+            f"[preprocess] `function` does all the preprocessing. Remove {', '.join(also)}."
+        )
+    if given.scale in COLOUR_SCALES and (given.mean, given.std) != (None, None):
+        raise CrackQAError(
+            f'[preprocess] scale = "{given.scale}" has its own mean and std. Remove yours, or '
+            'use scale = "0..1" or "0..255".'
+        )
+    if given.std is not None and not np.min(given.std, initial=1) > 0:
+        raise CrackQAError("[preprocess] std must be above 0.")
+    if given.mean is not None and np.max(given.mean, initial=0) > 1 and given.scale != "0..255":
+        raise CrackQAError(
+            '[preprocess] `mean` is subtracted after scaling, and is above 1. Set scale = "0..255".'
+        )
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Preprocessing with nothing left open: decoded pixels -> `picture` -> `numbers`."""
+
+    size: Size | None
+    """None leaves each picture at its own size."""
+    grey: bool = False
+    exif: bool = True
+    bits: int | None = None
+    crop: float | None = None
+    resize: str = "skimage"
+    scale: str = "0..1"
+    mean: PerChannel | None = None
+    std: PerChannel | None = None
+    channels: str = "rgb"
+    function: UserFunction | None = None
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(self.exif, self.bits)
+
+    @property
+    def picture_key(self) -> tuple[object, ...]:
+        """All that `picture` depends on."""
+        return self.size, self.grey, self.decoding, self.crop, self.resize
+
+    def picture(self, pixels: Array) -> Array:
+        """Cropped and resized: float32 (height, width, 1 or 3) from 0 to 255.
+
+        With no `size`, it stays uint8, a quarter of the bytes.
+        """
+        if self.crop is not None:
+            pixels = self._centre(pixels, self.crop)
+        if self.grey:
+            pixels = in_bands(lambda band: band.convert("L"), pixels)
+        if self.size is None:
+            return pixels
+        if pixels.shape[:2] == self.size:
+            return pixels.astype(np.float32)
+        return RESIZES[self.resize](pixels, self.size)
+
+    def numbers(self, picture: Array) -> Array:
+        if self.function is not None:
+            result = self.function(np.array(to_8_bit_values(picture)))
+            with explained(f"The function {self.function} gave no array", "Return the input."):
+                return np.asarray(result).astype(np.float32, casting="same_kind")
+        divisor, *built_in = SCALES[self.scale]
+        values = np.divide(within_limit(picture), np.float32(divisor), dtype=np.float32)
+        for mean, std in (built_in, (self.mean or 0, self.std or 1)):
+            if (mean, std) != (0, 1):
+                values = (values - np.array(mean, np.float32)) / np.array(std, np.float32)
+        return values[:, :, ::-1] if self.channels == "bgr" else values
+
+    def described(self) -> dict[str, Any]:
+        """The steps in force, as JSON holds them."""
+        own = {**vars(self.decoding), "function": str(self.function)}
+        steps = own if self.function else vars(self)
+        return {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in steps.items()
+            if value is not None
+        }
+
+    def _centre(self, pixels: Array, share: float) -> Array:
+        """`share` of the largest centred rectangle that has the shape of the model's input."""
+        have = np.array(pixels.shape[:2])
+        shape = np.array(self.size or have)
+        height, width = np.rint(shape * (have / shape).min() * share).clip(1).astype(int)
+        top, left = (have[0] - height) // 2, (have[1] - width) // 2
+        return pixels[top : top + height, left : left + width]

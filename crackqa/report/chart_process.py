@@ -1,0 +1,77 @@
+"""Have the charts drawn by a second process, which loads matplotlib while the model is scored."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crackqa.errors import CrackQAError
+from crackqa.text import printable
+
+if TYPE_CHECKING:
+    from crackqa.record import Record
+
+MATRIX, BARS = "confusion_matrix.png", "stacked_bars.png"
+
+
+@dataclass(frozen=True)
+class Charts:
+    matrix: bytes
+    bars: bytes
+    box: list[float]
+    """The left, top, width and height of the matrix's cells, as shares of the picture."""
+    labels: list[str]
+    lacks_font: bool
+
+
+class ChartProcess:
+    """Start it before anything slow. This module imports nothing heavy, so that one can."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-W", "ignore", "-m", "crackqa.report.charts"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, "MPLBACKEND": "agg", "OPENBLAS_NUM_THREADS": "1"},
+            encoding="utf-8",
+            errors="replace",
+        )
+
+    def begin(self, record: "Record") -> None:
+        from crackqa.samples.classes import DEFAULT_NAMES
+
+        in_english = dict(zip(DEFAULT_NAMES["zh"], DEFAULT_NAMES["en"], strict=True))
+        thresholds = {gate.id: gate.threshold for gate in record.gates}
+        spec = {
+            "counts": record.confusion_matrix,
+            "names": [" ".join(printable(name).split()) for name in record.classes],
+            "plain_names": [
+                in_english.get(name, f"class {i}") for i, name in enumerate(record.classes)
+            ],
+            "thresholds": [thresholds.get(f"recall[{name}]") for name in record.classes],
+            "language": record.settings["language"],
+            "demo": record.demo,
+            "matrix_file": str(self._folder / MATRIX),
+            "bars_file": str(self._folder / BARS),
+        }
+        assert self._process.stdin is not None
+        print(json.dumps(spec), file=self._process.stdin, flush=True)
+
+    def finish(self) -> Charts:
+        last = (self._process.communicate()[0].splitlines() or [""])[-1]
+        if self._process.returncode:
+            raise CrackQAError(
+                f"The charts could not be drawn in {self._folder} ({last}). Check that the folder "
+                "can be written, and reinstall matplotlib."
+            )
+        matrix, bars = ((self._folder / name).read_bytes() for name in (MATRIX, BARS))
+        return Charts(matrix, bars, **json.loads(last))
+
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()

@@ -1,0 +1,1 @@
+"""Which images are judged, and their labels. No pixel is read here."""

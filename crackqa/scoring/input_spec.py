@@ -1,0 +1,147 @@
+"""Settle how images reach a model: the model's word, then the settings, then a stated default."""
+
+import math
+from dataclasses import dataclass
+
+from crackqa.arrays import Array
+from crackqa.errors import CrackQAError
+from crackqa.models.base import CONVENTION, ModelInfo, Shape
+from crackqa.pixels.preprocess import COLOUR_SCALES, Pipeline, decoding_of
+from crackqa.pixels.resize import Size
+from crackqa.settings import Preprocess
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    pipeline: Pipeline
+    layout: str
+    """nhwc, nchw, nhw or flat."""
+    assumed: tuple[str, ...]
+    """The settings that neither the user nor the model settled."""
+
+    def arrange(self, batch: Array) -> Array:
+        """A user's function may already have put the channels first."""
+        if self.layout == "flat":
+            return batch.reshape(len(batch), -1)
+        if batch.ndim == 3:
+            batch = batch[..., None]
+        if self.layout == "nhw":
+            return batch.reshape(batch.shape[:3])
+        channels_last = batch.ndim == 4 and (batch.shape[3] <= 4 or batch.shape[1] > 4)
+        return batch.transpose(0, 3, 1, 2) if self.layout == "nchw" and channels_last else batch
+
+
+def resolve_input(
+    given: Preprocess, info: ModelInfo, *, size_may_stay_open: bool = False
+) -> InputSpec:
+    layout, height, width, depth = _read_shape(info.shape, given)
+    decoding = vars(decoding_of(given))
+    if given.function is not None:
+        return InputSpec(Pipeline(None, **decoding, function=given.function), layout, ())
+    if depth not in (None, 1, 3):
+        raise CrackQAError(
+            f"The model's input {info.shape} has {depth} channels, not 1 or 3. Name the image "
+            "input under [graph], or build the input with `function` under [preprocess]."
+        )
+    grey = bool(given.grey) if depth is None else depth == 1
+    if given.grey not in (None, grey):
+        raise CrackQAError(f"[preprocess] `grey` contradicts the input {info.shape}. Remove it.")
+    size = _size(given, height, width, info, size_may_stay_open)
+    scale = (
+        given.scale
+        or info.scale
+        or ("0..255" if info.dtype in ("uint8", "int32", "int64") else None)
+    )
+    is_settled = scale is not None or given.mean is not None
+    scale = scale if is_settled else info.likely_scale
+    _check_colours(given, scale, grey)
+    left_open = {
+        "resize": given.resize is None and size is not None,
+        "scale": not is_settled,
+        "channels": given.channels is None and not grey and scale != "caffe",
+    }
+    conventional = (info.input, info.output) == CONVENTION
+    assumed = [key for key, is_open in left_open.items() if is_open and not conventional]
+    if given.size is None and (size is None or layout == "flat"):
+        assumed.append("size")
+    pipeline = Pipeline(
+        size=size,
+        grey=grey,
+        **decoding,
+        crop=given.crop,
+        resize=given.resize or "skimage",
+        scale=scale or "0..1",
+        mean=given.mean,
+        std=given.std,
+        channels=given.channels or ("bgr" if scale == "caffe" else "rgb"),
+    )
+    return InputSpec(pipeline, layout, tuple(assumed))
+
+
+def _given_size(given: Preprocess) -> Size | None:
+    return (given.size, given.size) if isinstance(given.size, int) else given.size
+
+
+def _read_shape(
+    shape: Shape | None, given: Preprocess
+) -> tuple[str, int | None, int | None, int | None]:
+    """The layout, height, width and number of channels, as far as the shape tells."""
+    match shape:
+        case None:
+            return given.layout or "nhwc", None, None, None
+        case (_, first, middle, last):
+            first_fits, last_fits = first in (1, 3), last in (1, 3)
+            if (given.layout or ("nchw" if first_fits and not last_fits else "nhwc")) == "nchw":
+                return "nchw", middle, last, first
+            return "nhwc", first, middle, last
+        case (_, height, width):
+            return "nhw", height, width, 1
+        case (_, None):
+            return "flat", None, None, None
+        case (_, int(length)):
+            for depth in (3, 1):
+                side = math.isqrt(length // depth)
+                height, width = _given_size(given) or (side, side)
+                if height * width * depth == length:
+                    return "flat", height, width, depth
+            if given.function is not None:
+                return "flat", None, None, None
+    raise CrackQAError(
+        f"The model's input has shape {shape}, which is not a batch of pictures. Name the image "
+        "input under [graph] or, if it is a flattened picture, set size = [height, width] under "
+        "[preprocess]."
+    )
+
+
+def _size(
+    given: Preprocess, height: int | None, width: int | None, info: ModelInfo, may_stay_open: bool
+) -> Size | None:
+    size = _given_size(given)
+    if size is not None:
+        if height not in (None, size[0]) or width not in (None, size[1]):
+            raise CrackQAError(
+                f"[preprocess] size = {list(size)} contradicts the model's input {info.shape}. "
+                "Remove it."
+            )
+        return size
+    if height and width:
+        return height, width
+    if may_stay_open and given.resize is None:
+        return None
+    raise CrackQAError(
+        "The model leaves the size of its pictures open. Set the size that it was trained on, "
+        "for example:\n\n[preprocess]\nsize = [224, 224]  # height, width"
+    )
+
+
+def _check_colours(given: Preprocess, scale: str | None, grey: bool) -> None:
+    if grey and scale in COLOUR_SCALES:
+        raise CrackQAError(
+            f'scale = "{scale}" is for colour, but the model takes grey. Under [preprocess], set '
+            "another scale, with `mean` and `std` if need be."
+        )
+    for key, values in (("mean", given.mean), ("std", given.std)):
+        if isinstance(values, tuple) and len(values) not in (1, 1 if grey else 3):
+            raise CrackQAError(
+                f"[preprocess] `{key}` needs one number, or one for each channel of the model."
+            )
