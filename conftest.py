@@ -3,7 +3,7 @@
 import pytest
 
 from crackqa.demo import DEMO_CONFIG
-from crackqa.settings import find_config
+from crackqa.settings.files import find_config
 
 pytest_plugins = ["pytester"]
 

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from crackqa.errors import CrackQAError
+from crackqa.version import __version__
 
 if TYPE_CHECKING:
     from crackqa.evaluation import Evaluation, evaluate
     from crackqa.metrics.confusion import ConfusionMatrix
 
-__version__ = "0.1.0"
-__all__ = ["ConfusionMatrix", "CrackQAError", "Evaluation", "evaluate"]
+__all__ = ["ConfusionMatrix", "CrackQAError", "Evaluation", "__version__", "evaluate"]
 
 # Every pytest run imports this package for its plugin, so the rest loads on first use.
 _HOMES = {

@@ -1,5 +1,6 @@
 """The one error that users see, and the ways that other failures become it."""
 
+import os
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +22,9 @@ def brief(error: BaseException) -> str:
 
 
 def describe(error: Exception) -> str:
-    """Any failure as one message, with no traceback."""
+    """Any failure as one message; with CRACKQA_DEBUG=1, with its traceback."""
+    if os.environ.get("CRACKQA_DEBUG") == "1":
+        return "".join(traceback.format_exception(error))
     if isinstance(error, CrackQAError):
         return str(error)
     if isinstance(error, OSError):
@@ -30,7 +33,7 @@ def describe(error: Exception) -> str:
     return (
         f"crackqa failed unexpectedly at {Path(place.filename).name}:{place.lineno} "
         f"({brief(error)}). "
-        "Please report this, with the settings and the model's format."
+        "Please report this, with the settings and what CRACKQA_DEBUG=1 shows."
     )
 
 

@@ -1,32 +1,31 @@
-"""Run everything in order: list, score, check, decide."""
+"""Run every stage in order: list, score, check, decide."""
 
 import hashlib
 import os
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from crackqa.analysis import assumptions, diagnosis
-from crackqa.analysis.measures import Metrics, ModelRecord, describe_model, measure
-from crackqa.arrays import Array
-from crackqa.checks import baseline, robustness
-from crackqa.checks.base import CheckContext, Finding, Gate, Scope
-from crackqa.checks.plan import CHECKS, eased, not_checked, required_gates, scope_of
+from crackqa.checking.assumptions import Confirmation, other_choices
+from crackqa.checking.check import CheckContext, Scope
+from crackqa.checking.diagnosis import diagnose
+from crackqa.checking.measures import measure
+from crackqa.checks import Plan, gated_columns, load_settings
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
 from crackqa.models.model import Model
-from crackqa.record import FORMAT, DataRecord, Record, Verdict, as_builtins
+from crackqa.pixels.preprocess import decoding_of
+from crackqa.record import FORMAT, DataRecord, Finding, Gate, Metrics, ModelRecord, Record, Verdict
 from crackqa.samples.dataset import Dataset, list_dataset
-from crackqa.samples.training_set import list_training_set
 from crackqa.scoring.cache import Cache
+from crackqa.scoring.pictures import PictureService
 from crackqa.scoring.predictions import Predictions
-from crackqa.scoring.reader import View
-from crackqa.scoring.scored_model import score_model
+from crackqa.scoring.scored_model import PredictionSource, is_predictions_file, open_source, score
 from crackqa.scoring.scorer import ScoringContext
-from crackqa.settings import Settings, load_settings
+from crackqa.settings.schema import Settings, as_builtins
 from crackqa.terminal import terminal_name
 from crackqa.verdict.decision import decide
 from crackqa.verdict.provenance import provenance
@@ -39,11 +38,10 @@ class Evaluation:
     record: Record
     """What verdict.json holds."""
     predictions: Predictions
-    views: dict[str, View] = field(default_factory=dict)
-    """How the model was shown the images: under "" as they are, and under each field test."""
-    given: dict[str, Array] = field(default_factory=dict)
-    """The resized pictures of some mistakes, by their hashes, to spare the report making them."""
-    alternatives: list[tuple[str, object]] = field(default_factory=list)
+    pictures: PictureService
+    inputs: list[str]
+    """The files and folders that it read, which no report may overwrite."""
+    alternatives: list[tuple[str, object]]
     """Unless it was rejected, the other values for what it assumed under [preprocess]."""
 
     def __bool__(self) -> bool:
@@ -84,6 +82,14 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         return dict(as_builtins(self.record))
 
+    def write_reports(self, folder: str | os.PathLike[str]) -> None:
+        """Write the files that the command writes, in place of any that are there."""
+        from crackqa.report.folder import ReportFolder
+
+        with closing(ReportFolder(Path(folder).absolute())) as reports:
+            reports.claim(self.inputs)
+            reports.write(self.record, self.pictures)
+
 
 def evaluate(
     model: object = None, data: str | os.PathLike[str] | None = None, **settings: Any
@@ -97,13 +103,15 @@ def evaluate(
     options = {"model": model, "data": data, **settings}
     given = load_settings(file and Path(file).absolute(), options, Path.cwd())
     dataset = list_dataset(given)
-    return examine(given, dataset, open_model(given.model, given, dataset), terminal_name())
+    return examine(plan_for(given, dataset), dataset, given.model, terminal_name())
 
 
-def open_model(source: object, settings: Settings, data: Dataset) -> Model:
-    if isinstance(source, Model):
-        return source
-    return Model(source, settings.graph, len(data.classes), trusted=settings.trust_model_code)
+def plan_for(settings: Settings, data: Dataset) -> Plan:
+    return Plan(Scope(settings, data.classes, data.column, not is_predictions_file(settings.model)))
+
+
+def open_model(given: object, settings: Settings, data: Dataset) -> PredictionSource:
+    return open_source(given, settings.graph, len(data.classes), trusted=settings.trust_model_code)
 
 
 @contextmanager
@@ -113,76 +121,67 @@ def scoring_context(settings: Settings, terminal: str | None) -> Iterator[Scorin
         yield ScoringContext(settings, cache, terminal)
 
 
-def examine(settings: Settings, data: Dataset, model: Model, terminal: str | None) -> Evaluation:
-    scope = scope_of(settings, data)
-    # Whatever can be found wrong is, before the long work starts.
-    planned = required_gates(scope)
-    if model.is_predictions == scope.has_model:
+def examine(plan: Plan, data: Dataset, model: object, terminal: str | None) -> Evaluation:
+    settings, checks = plan.scope.settings, plan.checks
+    source = open_model(model, settings, data)
+    if isinstance(source, Model) != plan.scope.has_model:
         raise CrackQAError(
             "Name a predictions.csv with --crackqa-model or `model`, not in a fixture."
         )
-    rival = baseline.open_baseline(scope)
-    training = list_training_set(settings.training_sets) if settings.train else None
-    perturbations = [gate.perturbation for gate in robustness.plan(scope)]
+    for check in checks:
+        check.prepare()
+    perturbations = [one for check in checks for one in check.perturbations()]
     with scoring_context(settings, terminal) as scoring:
-        scored = score_model(model, settings.preprocess, data, scoring, perturbations)
-        predictions = scored.predictions
-        data_sha256 = _pinned(data.sha256(predictions.hashes, settings.gated_columns), settings)
-        old = baseline.score_baseline(rival, predictions, scoring) if rival else None
-        context = CheckContext(scope, scored, scoring, old, training)
-        outcomes = [check.run(context) for check in CHECKS]
-        gates = [gate for outcome in outcomes for gate in outcome.gates]
-        decision = decide(planned, gates, None, settings.require)
-        findings = [finding for outcome in outcomes for finding in outcome.findings]
-        try:
-            if decision.verdict != "rejected":
-                assumptions.confirm(context, gates)
-            else:
-                findings = diagnosis.diagnose(scored, settings.config) + findings
-        finally:
-            for one in filter(None, (scored, old)):
-                one.save()
-        given = scored.pictures_at_hand(predictions.mistakes)
-    record = begin_record(
-        scope,
-        **decision._asdict(),
-        model=describe_model(scored),
-        data=DataRecord(data.source, data_sha256, len(data), dict(data.ignored)),
-        confusion_matrix=predictions.matrix.counts.tolist(),
-        metrics=measure(predictions, settings),
-        findings=findings,
-        cache=dict(scoring.reuse) if settings.cache else {},
-        **{name: value for outcome in outcomes for name, value in outcome.details.items()},
-    )
-    if scored.scorer is None:
-        return Evaluation(record, predictions)
-    pipeline = scored.scorer.input_spec.pipeline
-    views = {
-        "": View(pipeline),
-        **{perturbation.name: View(pipeline, perturbation) for perturbation in perturbations},
+        scored = score(source, settings.preprocess, data, scoring, perturbations)
+        sha256 = _pinned(data.sha256(scored.predictions.hashes, gated_columns(settings)), settings)
+        context = CheckContext(settings, scoring, {"": scored})
+        for check in checks:
+            context = replace(context, models=context.models | check.other_models(context))
+        results = {check.name: check.run(context) for check in checks}
+        gates = [gate for result in results.values() for gate in result.gates]
+        findings = [finding for result in results.values() for finding in result.findings]
+        decision = decide(plan.gates, gates, None, settings.require)
+        if is_rejected := decision.verdict == "rejected":
+            findings = diagnose(scored, settings.config) + findings
+        else:
+            Confirmation(context, checks).confirm(gates)
+        pictures = PictureService(scored, decoding_of(settings.preprocess), perturbations)
+    details = {
+        name: result.details for name, result in results.items() if result.details is not None
     }
-    others = [] if record.verdict == "rejected" else assumptions.other_choices(scored)
-    return Evaluation(record, predictions, views, given, others)
+    own_fields = {name: details.pop(name) for name in Record.__struct_fields__ if name in details}
+    record = begin_record(
+        settings,
+        plan,
+        **decision._asdict() | own_fields,
+        model=scored.record,
+        data=DataRecord(data.source, sha256, len(data), dict(data.ignored)),
+        confusion_matrix=scored.predictions.matrix.counts.tolist(),
+        metrics=measure(scored.predictions, settings),
+        findings=findings,
+        details=details,
+        cache=dict(scoring.reuse) if settings.cache else {},
+    )
+    alternatives = [] if is_rejected else other_choices(scored)
+    return Evaluation(record, scored.predictions, pictures, settings.paths(), alternatives)
 
 
-def begin_record(known: Scope | Settings | None, **fields: Any) -> Record:
+def begin_record(settings: Settings | None, plan: Plan | None, **fields: Any) -> Record:
     """A record with what is known before any scoring, which may be nothing."""
-    settings = known.settings if isinstance(known, Scope) else known
     early: dict[str, Any] = {}
     if settings is not None:
-        written = as_builtins(settings)
-        early |= {"demo": settings.demo, "config": written.pop("config"), "settings": written}
-        early["sources"] = {
-            file: hashlib.sha256(content).hexdigest()
-            for function in settings.functions
-            for file, content in function.sources.items()
+        early |= {"demo": settings.demo, "config": settings.config, "settings": settings.as_dict()}
+        early |= {
+            "model": ModelRecord(early["settings"]["model"]),
+            "data": DataRecord(settings.data),
         }
-        early |= {"model": ModelRecord(written["model"]), "data": DataRecord(settings.data)}
-    if isinstance(known, Scope):
-        names = known.classes.names
-        early |= {"classes": names, "folders": known.classes.folders}
-        early |= {"untested": tuple(names[index] for index in known.classes.untested)}
-        early |= {"eased": eased(known), "not_checked": not_checked(known)}
+        sources = (item for function in settings.functions() for item in function.sources.items())
+        early["sources"] = {file: hashlib.sha256(content).hexdigest() for file, content in sources}
+    if plan is not None:
+        classes = plan.scope.classes
+        early |= {"classes": classes.names, "folders": classes.folders}
+        early |= {"untested": tuple(classes.names[index] for index in classes.untested)}
+        early |= {"eased": plan.eased(), "not_checked": plan.not_checked()}
     return Record(format=FORMAT, **provenance(), **early | fields)
 
 

@@ -10,10 +10,12 @@ from crackqa.errors import CrackQAError
 from crackqa.text import listing
 
 if TYPE_CHECKING:
-    from crackqa.settings import Settings
+    from crackqa.settings.schema import Settings
 
 
 class Option(NamedTuple):
+    """`--name` of the command, and `--crackqa-name` of pytest."""
+
     name: str
     value: str | None
     """What its value is called; None for a switch."""
@@ -68,13 +70,13 @@ class Request:
         return given if isinstance(given, list) else [given]
 
     def config(self) -> Path | None:
-        from crackqa.settings import find_config
+        from crackqa.settings.files import find_config
 
         named = self.options.get("config")
         return find_config(self.cwd) if named is None else self.cwd / Path(named).expanduser()
 
     def settings(self) -> "Settings":
-        from crackqa.settings import load_settings
+        from crackqa.checks import load_settings
 
         keys = ("model", "data", "baseline", "train", "cluster")
         overrides = {key: self.options.get(key) for key in keys}

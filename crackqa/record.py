@@ -1,24 +1,107 @@
-"""verdict.json. One record feeds every output."""
+"""The types of verdict.json. One record feeds every output."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
-
-from crackqa.analysis.measures import Metrics, ModelRecord
-from crackqa.checks.base import Finding, Gate
-from crackqa.checks.baseline import Comparison
-from crackqa.checks.robustness import FieldResult
-from crackqa.checks.slices import Slice
-from crackqa.settings import UserFunction
-from crackqa.settings.functions import name_of
 
 FORMAT = 1
 Verdict = Literal["accepted", "incomplete", "rejected", "error"]
 EXIT_CODES: dict[Verdict, int] = {"accepted": 0, "incomplete": 1, "rejected": 1, "error": 4}
+ScoreKind = Literal["logits", "probabilities"]
+Shape = tuple[int | None, ...]
+SHARE, LOSS = "share", "loss"
+
+
+class Gate(Struct, frozen=True):
+    """One condition of the release, and how the model met it."""
+
+    id: str
+    value: float | None = None
+    threshold: float | None = None
+    passed: bool | None = None
+    """None if its test did not report."""
+    message: str = ""
+    at_most: bool = False
+    """Its direction: the value must stay within the threshold, not exceed it."""
+    interval: tuple[float, float] | None = None
+    """95% and two-sided; with `confidence`, from the one-sided lower bound to 1."""
+    lower_bound: float | None = None
+    margin: int | None = None
+    """The mistakes that would fail it or, negative, the corrections that would pass it."""
+    images_needed: int | None = None
+    kind: str = "own"
+    subject: str = ""
+    unit: str = ""
+    """`SHARE`; `LOSS`, a share that is lost; or the word that follows the number, such as "ms"."""
+    tally: tuple[int, int] | None = None
+    """So many images out of so many, where the value rests on a count."""
+
+
+class Twin(Struct, frozen=True):
+    """A validation image, and the training image that shows the same picture."""
+
+    file: str
+    twin: str
+    similarity: float
+    mirrored: bool
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """Something that a reviewer should know, and that fails no gate by itself."""
+
+    kind: str
+    message: str
+    files: list[str]
+    groups: list[list[str]] = []
+    twins: list[Twin] = []
+    toml: str | None = None
+    role: Literal["cause", "note", "detail"] = "note"
+    """A cause may explain the verdict; a detail adds to what a gate has said."""
+    shown_as: Literal["pictures", "mistakes", "names"] = "pictures"
+    most_shown: int = 6
+
+
+class ModelInfo(Struct, frozen=True):
+    """What a model says about itself."""
+
+    shape: Shape | None = None
+    """Of the input, batch first; None where it is open."""
+    dtype: str = "float32"
+    input: str | None = None
+    output: str | None = None
+    feeds: dict[str, bool | int | float] = {}
+    scale: str | None = None
+    """The `scale` that the model itself settles."""
+    scores: ScoreKind | None = None
+    """Set where a lone output is known to be a logit."""
+    likely_scale: str | None = None
+    """Where the model only hints at it; this is then what is assumed."""
+    classes: tuple[str, ...] = ()
+    """The names that its file gives its outputs."""
+
+
+class ModelRecord(Struct, frozen=True):
+    """Which model was judged, and how it was fed."""
+
+    path: str | None = None
+    sha256: str | None = None
+    format: str | None = None
+    examined: bool = False
+    info: ModelInfo | None = None
+    layout: str | None = None
+    scores: ScoreKind | None = None
+    preprocess: dict[str, bool | int | float | str | list[int | float]] = {}
+    assumed: tuple[str, ...] = ()
+    file: str | None = None
+    """What was loaded: of a folder, the checkpoint or the file in it."""
+    others: dict[str, str] = {}
+    """The files of other models that the folder held, with their checksums."""
 
 
 class DataRecord(Struct, frozen=True):
+    """The validation set."""
+
     path: str | None = None
     sha256: str | None = None
     images: int = 0
@@ -26,7 +109,96 @@ class DataRecord(Struct, frozen=True):
     """Each with its reason."""
 
 
+@dataclass(frozen=True)
+class TwoClassView:
+    """Every class folded into positive or negative."""
+
+    positive: str
+    true_positives: int
+    false_negatives: int
+    false_positives: int
+    true_negatives: int
+    accuracy: float
+    sensitivity: float
+    specificity: float
+
+
+class Metrics(Struct, frozen=True):
+    """Every metric, gated or not."""
+
+    accuracy: float
+    macro_precision: float
+    macro_recall: float
+    macro_f1: float
+    mean_class_f1: float
+    per_class: dict[str, dict[str, float]]
+    crack: TwoClassView | None = None
+
+
+class Shift(Struct, frozen=True):
+    """One metric, from the baseline to the candidate."""
+
+    before: float
+    after: float
+    change: float
+    is_shown: bool = False
+    gate: str | None = None
+    reading: str = ""
+
+
+class Comparison(Struct, frozen=True):
+    """The candidate against the baseline."""
+
+    model: ModelRecord
+    confusion_matrix: list[list[int]]
+    metrics: dict[str, Shift]
+    turned_right: list[str]
+    turned_wrong: list[str]
+    p_values: dict[str, float]
+
+
+class TrainRecord(Struct, frozen=True):
+    """The training set that was searched for leaks."""
+
+    path: str
+    root: str
+    images: int
+    ignored: list[str]
+    listing_sha256: str
+
+
+class Slice(Struct, frozen=True):
+    """The images that share one value of a manifest column."""
+
+    column: str
+    value: str
+    images: int
+    accuracy: float
+    interval: tuple[float, float]
+    macro_recall: float
+    """Over the classes that occur in it."""
+    recall: dict[str, float]
+    gate: str | None = None
+
+
+class PerturbationResult(Struct, frozen=True):
+    """What one perturbation cost."""
+
+    name: str
+    strength: float | None
+    swap: tuple[str, ...]
+    function: str | None
+    accuracy: float
+    lost: float
+    recall: dict[str, float]
+    """By each image's original class."""
+    turned_wrong: int
+    examples: list[str]
+
+
 class Record(Struct, frozen=True, kw_only=True):
+    """All of verdict.json."""
+
     format: int
     verdict: Verdict
     demo: bool = False
@@ -45,10 +217,13 @@ class Record(Struct, frozen=True, kw_only=True):
     findings: list[Finding] = []
     not_checked: list[str] = []
     baseline: Comparison | None = None
-    train: dict[str, Any] | None = None
+    train: TrainRecord | None = None
     slices: list[Slice] = []
-    robustness: list[FieldResult] = []
+    robustness: list[PerturbationResult] = []
+    details: dict[str, Any] = {}
+    """By name, what the checks without a field above have to add."""
     settings: dict[str, Any] = {}
+    """As crackqa.toml would hold them; each check types its own."""
     cache: dict[str, int] = {}
     time: str = ""
     git_commit: str | None = None
@@ -63,9 +238,9 @@ class Record(Struct, frozen=True, kw_only=True):
     def failed(self) -> list[Gate]:
         return [gate for gate in self.gates if gate.passed is False]
 
+    @property
+    def language(self) -> str:
+        return str(self.settings.get("language", "en"))
 
-def as_builtins(value: object) -> Any:
-    def named(function: object) -> str:
-        return str(function) if isinstance(function, UserFunction) else name_of(function)
-
-    return msgspec.to_builtins(value, enc_hook=named)
+    def gate(self, gate_id: str | None) -> Gate | None:
+        return next((gate for gate in self.gates if gate.id == gate_id), None)

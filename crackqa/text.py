@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from fractions import Fraction
 
+from crackqa.i18n import Text, _, joined
+
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -39,13 +41,13 @@ def points(change: float) -> str:
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    return Text(f"{{count:,}} {noun}", {"count": count}, f"{{count:,}} {plural or noun + 's'}")
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
-    words = [str(item) for item in items]
-    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + rest
+    words = [item if isinstance(item, str) else str(item) for item in items]
+    shown, rest = joined(", ", *words[:most]), len(words) - most
+    return _("{shown} and {rest:,} more", shown=shown, rest=rest) if rest > 0 else shown
 
 
 def itemised(items: Iterable[str]) -> str:

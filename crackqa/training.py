@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crackqa.arrays import Array
-from crackqa.metrics.confusion import ConfusionMatrix, TwoClassView
+from crackqa.metrics.confusion import ConfusionMatrix
+from crackqa.record import TwoClassView
 
 
 class _BatchCounts(keras.metrics.Metric):  # type: ignore[misc]

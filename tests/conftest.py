@@ -21,7 +21,7 @@ with suppress(ImportError):
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory, pytestconfig):
     """Our own tests leave the user's cache and CI summary alone; a gate run uses them."""
-    is_gate_run = pytestconfig.stash[DETECTOR].wanted
+    is_gate_run = pytestconfig.stash[DETECTOR].is_gate_run
     with pytest.MonkeyPatch.context() as patch:
         if not is_gate_run:
             patch.setenv("CRACKQA_CACHE", str(tmp_path_factory.mktemp("cache")))

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from crackqa import CrackQAError, evaluate
-from crackqa.analysis import twins as matching
+from crackqa.checking import twins as matching
 
 import kit
 

@@ -1,198 +1,269 @@
 """The candidate against the model in service, image by image."""
 
-import bisect
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec.structs import replace
 
-from crackqa.analysis import wiring
-from crackqa.analysis.measures import ModelRecord, describe_model, measure
-from crackqa.arrays import Array
-from crackqa.checks import repeatable
-from crackqa.checks.base import (
-    CheckContext,
-    CheckResult,
-    Gate,
-    PlannedGate,
-    Scope,
-    margin_words,
-    sentence,
-)
+from crackqa.checking import wiring, wording
+from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.measures import measure
+from crackqa.checking.same_inputs import is_same_place, wiring_objections
+from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError
+from crackqa.i18n import _, joined
 from crackqa.metrics.definitions import OVERALL, PER_CLASS
-from crackqa.metrics.paired import Paired, holm, sign_flip_p
-from crackqa.models.model import Model
-from crackqa.scoring.predictions import Predictions
-from crackqa.scoring.scored_model import ScoredModel, score_model
-from crackqa.scoring.scorer import ScoringContext
-from crackqa.settings import Baseline
+from crackqa.metrics.paired import Paired, holm
+from crackqa.pixels.preprocess import check_preprocess
+from crackqa.record import LOSS, Comparison, Gate, Record, Shift
+from crackqa.scoring.scored_model import PredictionSource, Scored, ScoredModel, open_source, score
+from crackqa.settings.keys import Form, Table, Verify
+from crackqa.settings.schema import Graph, Preprocess, Settings, check_share
 from crackqa.text import exact, percent, plain_percent, points
 
 _LEVEL = 0.05
+_SHOWN = (*OVERALL, "crack_sensitivity", "crack_specificity")
+_SECTION = """
+<p>{{ check.summary(record) }}. The baseline is {{ details.model.file or details.model.path }}
+{{ parts.model_note(details.model) }}</p>
+{% call parts.table("Metric", "Baseline", "Candidate", "Points", "Reading") %}
+{% for name, shift in details.metrics.items() if shift.is_shown %}
+{% if loop.index <= 110 %}
+<tr class="{{ 'bad' if shift.gate and record.gate(shift.gate).passed is false }}">
+<th scope="row">{{ name }}</th><td>{{ shift.before|percent }}</td>
+<td>{{ words.figure(record, name, shift.after) }}</td><td>{{ shift.change|points }}</td>
+<td class="result">{{ shift.reading }}</td></tr>
+{% endif %}
+{% endfor %}
+{% endcall %}
+<p class="note">The change in each class's precision, specificity and F1 is in verdict.json.</p>
+{% if details.turned_wrong %}
+{% set cards = gallery.mistakes(details.turned_wrong[:24]) %}
+<h3>Turned wrong <span class="note">({{ details.turned_wrong|length|number }})</span></h3>
+<div class="cards">{% for card in cards %}{{ parts.card(card) }}{% endfor %}</div>
+{{ parts.left_out(cards|length, details.turned_wrong|length, "verdict.json") }}
+{% endif %}
+"""
 
 
-class Shift(Struct, frozen=True):
-    before: float
-    after: float
-    change: float
+class Baseline(Table, frozen=True):
+    """[baseline]"""
+
+    short_form: ClassVar[str] = "model"
+    model: Annotated[Any, Form.PATH, Verify.BY_OWNER] = None
+    max_drop: Annotated[float, Verify.IN_GATES] = 0.02
+    max_class_drop: Annotated[float, Verify.IN_GATES] = 0.05
+    graph: Annotated[Graph, Verify.BY_OWNER] = Graph()
+    preprocess: Annotated[Preprocess | None, Verify.BY_OWNER] = None
+
+    def __post_init__(self) -> None:
+        check_share("[baseline] max_drop", self.max_drop, may_be_one=True)
+        check_share("[baseline] max_class_drop", self.max_class_drop, may_be_one=True)
 
 
-class Comparison(Struct, frozen=True):
-    model: ModelRecord
-    confusion_matrix: list[list[int]]
-    metrics: dict[str, Shift]
-    turned_right: list[str]
-    turned_wrong: list[str]
-    p_values: dict[str, float]
+class BaselineSettings(Table, frozen=True):
+    """This check's keys."""
+
+    baseline: Baseline = Baseline()
 
 
-def plan(scope: Scope) -> list[PlannedGate]:
-    given, default = scope.settings.baseline, Baseline()
-    if given.model is None:
-        return []
-    limits = [("accuracy", given.max_drop, default.max_drop)] + [
-        (scope.classes.names[index], given.max_class_drop, default.max_class_drop)
-        for index in scope.classes.tested
-    ]
-    return [
-        PlannedGate(f"no_regression[{name}]", "no_regression", name, limit, usual, at_most=True)
-        for name, limit, usual in limits
-    ]
+class BaselineCheck(Check[BaselineSettings]):
+    """Neither accuracy nor a class's recall may drop significantly, or by more than its limit."""
 
+    name, settings_type, section = "baseline", BaselineSettings, _SECTION
+    title, link = _("Against the model in service"), _("Baseline")
+    tests = {"no_regression": "The model is not worse than the one in service."}
+    hints = {"baseline": _("baseline (give --baseline)")}
 
-def run(context: CheckContext) -> CheckResult:
-    if context.baseline is None:
-        return CheckResult()
-    planned = plan(context.scope)
-    old, new, data = context.baseline, context.predictions, context.data
-    was_right = old.predictions.correct
-    parts = [np.ones(len(data), bool), *(data.labels == index for index in data.classes.tested)]
-    pairs = [Paired.of(was_right[part], new.correct[part], context.unit[part]) for part in parts]
-    overall, *by_class = (pair.p_worse() for pair in pairs)
-    rivals = [[], *(by_class[:i] + by_class[i + 1 :] for i in range(len(by_class)))]
-    p_values = [overall, *holm(by_class)]
-    gates = [
-        _judge(gate, pair, p, others, Fraction(int(was_right[part].sum()), int(part.sum())))
-        for gate, pair, p, others, part in zip(planned, pairs, p_values, rivals, parts, strict=True)
-    ]
-    comparison = Comparison(
-        model=describe_model(old),
-        confusion_matrix=old.predictions.matrix.counts.tolist(),
-        metrics=_shifts(context, old),
-        turned_right=[data.paths[i] for i in np.flatnonzero(new.correct & ~was_right)],
-        turned_wrong=[data.paths[i] for i in new.mistakes if was_right[i]],
-        p_values={gate.id: p for gate, p in zip(planned, p_values, strict=True)},
-    )
-    return CheckResult(gates, details={"baseline": comparison})
+    def plan(self) -> Iterator[PlannedGate]:
+        given, usual, classes = self.settings.baseline, Baseline(), self.scope.classes
+        check_preprocess(given.preprocess or Preprocess())
+        limits = [("accuracy", _("accuracy"), given.max_drop, usual.max_drop)] + [
+            (name, joined(": ", name, _("recall")), given.max_class_drop, usual.max_class_drop)
+            for name in map(classes.names.__getitem__, classes.tested)
+        ]
+        for name, subject, limit, default in limits if given.model is not None else ():
+            names = (f"no_regression[{name}]", "no_regression", name, subject)
+            yield PlannedGate(*names, limit, LOSS, at_most=True, default=default)
 
+    def prepare(self) -> None:
+        with _about_the_baseline():
+            self._source = self._open() if self.planned else None
 
-def open_baseline(scope: Scope) -> Model | None:
-    settings, given = scope.settings, scope.settings.baseline
-    if given.model is None:
-        return None
-    try:
-        return Model(
-            given.model, given.graph, len(scope.classes), trusted=settings.trust_model_code
+    def _open(self) -> PredictionSource:
+        given, trusted = self.settings.baseline, self.scope.settings.trust_model_code
+        return open_source(given.model, given.graph, len(self.scope.classes), trusted=trusted)
+
+    def other_models(self, context: CheckContext) -> dict[str, Scored]:
+        """A baseline that is badly fed would be easy to beat, so that is an error, not a pass."""
+        if self._source is None:
+            return {}
+        preprocess = self.settings.baseline.preprocess or context.settings.preprocess
+        with _about_the_baseline():
+            old = score(self._source, preprocess, context.data, context.scoring)
+            if isinstance(old, ScoredModel) and old.repetition.unstable:
+                raise CrackQAError(f"{old.record.path} is {old.repetition.fault}.")
+            if wiring.symptom(old.predictions) and not wiring.symptom(context.predictions):
+                _refuse_cure(wiring.search(old), old, context.settings.config)
+        return {self.name: old}
+
+    def run(self, context: CheckContext) -> CheckResult:
+        if (old := context.models.get(self.name)) is None:
+            return CheckResult()
+        new, data, was_right = context.predictions, context.data, old.predictions.correct
+        parts = [np.ones(len(data), bool), *(data.labels == index for index in data.classes.tested)]
+        pairs = [
+            Paired.of(was_right[part], new.correct[part], context.unit[part]) for part in parts
+        ]
+        overall, *by_class = (pair.p_worse() for pair in pairs)
+        rivals = [[], *(by_class[:i] + by_class[i + 1 :] for i in range(len(by_class)))]
+        p_values = dict(
+            zip((gate.id for gate in self.planned), [overall, *holm(by_class)], strict=True)
         )
-    except CrackQAError as error:
-        raise CrackQAError(f"The baseline: {error}") from None
-
-
-def score_baseline(model: Model, candidate: Predictions, scoring: ScoringContext) -> ScoredModel:
-    """A baseline that is badly fed would be easy to beat, so that is an error, not a pass."""
-    settings = scoring.settings
-    preprocess = settings.baseline.preprocess or settings.preprocess
-    try:
-        old = score_model(model, preprocess, candidate.data, scoring)
-    except CrackQAError as error:
-        message = (
-            str(error)
-            .replace("[graph", "[baseline.graph")
-            .replace("[preprocess]", "[baseline.preprocess]")
+        gates = [
+            _gate(
+                gate,
+                pair,
+                p_values[gate.id],
+                others,
+                Fraction(int(was_right[part].sum()), int(part.sum())),
+            )
+            for gate, pair, others, part in zip(self.planned, pairs, rivals, parts, strict=True)
+        ]
+        before, after = (_figures(scored, context.settings) for scored in (old, context.scored))
+        shifts = {
+            n: Shift(before[n], now, now - before[n], n in _SHOWN) for n, now in after.items()
+        }
+        names = ["accuracy", *(f"recall[{gate.label}]" for gate in self.planned[1:])]
+        for name, gate in zip(names, gates, strict=True):
+            shifts[name] = replace(
+                shifts[name], is_shown=True, gate=gate.id, reading=_reading(gate, p_values[gate.id])
+            )
+        comparison = Comparison(
+            model=old.record,
+            confusion_matrix=old.predictions.matrix.counts.tolist(),
+            metrics=shifts,
+            turned_right=[data.paths[i] for i in np.flatnonzero(new.correct & ~was_right)],
+            turned_wrong=[data.paths[i] for i in new.mistakes if was_right[i]],
+            p_values=p_values,
         )
-        raise CrackQAError(f"The baseline: {message}") from None
-    if old.repetition and old.repetition.unstable:
-        fault = repeatable.fault(old.repetition).replace("[graph", "[baseline.graph")
-        raise CrackQAError(f"The baseline {model.path} is {fault}.")
-    if wiring.symptom(old.predictions) and not wiring.symptom(candidate):
-        search = wiring.search(old)
-        found = search.cure(settings.config, "baseline.preprocess")
-        if found and search.best.order:
-            raise CrackQAError(
-                f"The baseline {model.path} has its classes in another order than the "
-                "candidate, so "
-                "beating it would prove nothing. Run it alone with its own `classes`, and use that "
-                "run's predictions.csv as the baseline."
+        return CheckResult(gates, details=comparison)
+
+    def objections(self, ran: Settings, record: Record) -> Iterator[str]:
+        wanted, given = self.scope.settings, self.settings.baseline
+        if given.model is None or record.baseline is None:
+            return
+        used, is_path = record.baseline.model, isinstance(given.model, str)
+        if is_path and os.path.exists(given.model):
+            if self._open().sha256 != used.sha256:
+                yield f"The run's baseline was another than {given.model}."
+        elif used.sha256 == record.model.sha256:
+            yield f"The run compared the model with itself, and {given.model} is not at hand."
+        elif is_path and not is_same_place(record, used.path, wanted, given.model):
+            yield f"The run's baseline was {used.path}, not {given.model}."
+        if ran.group and not wanted.group:  # groups make a drop harder to show
+            yield f"The run's group was {ran.group}, not unset."
+        if used.examined:
+            graphs = ran.of(BaselineSettings).baseline.graph, given.graph
+            yield from wiring_objections(
+                "baseline's", used, given.preprocess or wanted.preprocess, *graphs
             )
-        if found:
-            raise CrackQAError(
-                f"The baseline {model.path} scores so badly that beating it would prove nothing. "
-                f"{found.message}\n\n{found.toml}"
-            )
-    return old
+
+    @staticmethod
+    def summary(record: Record) -> str | None:
+        if (one := record.baseline) is None:
+            return None
+        turned = {"right": len(one.turned_right), "wrong": len(one.turned_wrong)}
+        return _(
+            "Against the baseline, {right:,} turned right and {wrong:,} turned wrong", **turned
+        )
 
 
-def _judge(
+@contextmanager
+def _about_the_baseline() -> Iterator[None]:
+    try:
+        yield
+    except CrackQAError as error:
+        message = re.sub(
+            r"(?<=[\[.])(?<!baseline\.)(?=graph[\].]|preprocess\])", "baseline.", str(error)
+        )
+        raise CrackQAError(f"The baseline: {message}") from error
+
+
+def _refuse_cure(search: wiring.Search, old: Scored, config: str | None) -> None:
+    cure = search.cure(config, "baseline.preprocess")
+    if cure and search.best.order:
+        raise CrackQAError(
+            f"{old.record.path} has its classes in another order than the candidate, so beating it "
+            "would prove nothing. Run it alone with its own `classes`, and use that run's "
+            "predictions.csv as the baseline."
+        )
+    if cure:
+        raise CrackQAError(
+            f"{old.record.path} scores so badly that beating it would prove nothing. "
+            f"{cure.message}\n\n{cure.toml}"
+        )
+
+
+def _gate(
     planned: PlannedGate, pair: Paired, p: float, other_ps: list[float], before: Fraction
 ) -> Gate:
-    limit, drop = planned.threshold, pair.drop
-    over, real = drop > exact(limit), p <= _LEVEL
-    passed = not (over or real)
-
-    def flips(moved: int) -> bool:
-        net = _moved(pair.net, -moved if passed else moved)
-        fails = (
-            Fraction(-int(net.sum()), pair.images) > exact(limit)
-            or holm([sign_flip_p(net), *other_ps])[0] <= _LEVEL
+    limit, drop, (low, high) = planned.threshold, pair.drop, pair.drop_interval()
+    clauses = [
+        _(
+            "{subject} went from {before} to {after} ({change} points, 95% interval {low} to "
+            "{high}; {right} turned right, {wrong} turned wrong)",
+            subject=planned.subject,
+            before=percent(before),
+            after=percent(before - drop),
+            change=points(-float(drop)),
+            low=points(-high),
+            high=points(-low),
+            right=pair.turned_right,
+            wrong=pair.turned_wrong,
         )
-        return fails == passed
-
-    reach = next(2**power for power in range(64) if flips(2**power))
-    images = bisect.bisect_left(range(reach + 1), True, reach // 2, key=flips)
-    low, high = pair.drop_interval()
-    subject = "accuracy" if planned.label == "accuracy" else f"{planned.label}: recall"
-    change = (
-        f"{subject} went from {percent(before)} to {percent(before - drop)} "
-        f"({points(-float(drop))} points, "
-        f"95% interval {points(-high)} to {points(-low)}; {pair.turned_right} turned right, "
-        f"{pair.turned_wrong} turned wrong)"
+    ]
+    if p <= _LEVEL:
+        clauses.append(_("the drop is real (p = {p:.2g})", p=p))
+    if drop > exact(limit):
+        clauses.append(
+            _(
+                "the drop of {drop} is over the limit of {limit}",
+                drop=percent(drop, limit),
+                limit=plain_percent(limit),
+            )
+        )
+    margin = pair.margin(exact(limit), _LEVEL, other_ps)
+    gate = planned.result(float(drop), len(clauses) == 1, interval=(low, high), margin=margin)
+    reading = _reading(gate, p) if gate.passed else None
+    return replace(
+        gate, message=sentence(*clauses, reading, wording.margin(margin, is_exact=False))
     )
-    faults = [f"the drop is real (p = {p:.2g})"] * real
-    faults += [
-        f"the drop of {percent(drop, limit)} is over the limit of {plain_percent(limit)}"
-    ] * over
-    reading = f"not shown to be worse (p = {p:.2g})" if drop > 0 else "no drop"
-    margin = images if passed else -images
-    message = sentence(change, *(faults or [reading]), f"about {margin_words(margin)}")
-    return Gate(planned.id, float(drop), limit, passed, message, True, (low, high), margin=margin)
 
 
-def _moved(net: Array, images: int) -> Array:
-    """With that many more images right, mending the losses first; negative, with more wrong."""
-    net = np.sort(net[net != 0])
-    if images < 0:
-        return np.concatenate([net, np.full(-images, -1)])
-    losses = -np.minimum(net, 0)
-    mended = np.diff(np.minimum(losses.cumsum(), images), prepend=0)
-    return np.concatenate([net + mended, np.ones(images - mended.sum(), np.int64)])
+def _reading(gate: Gate, p: float) -> str:
+    if not gate.passed:
+        words = _("really worse") if p <= _LEVEL else _("over the limit")
+    elif (gate.value or 0) > 0:
+        words = _("not shown to be worse")
+    else:
+        return _("no drop")
+    return _("{words} (p = {p:.2g})", words=words, p=p)
 
 
-def _shifts(context: CheckContext, old: ScoredModel) -> dict[str, Shift]:
-    def flat(scored: ScoredModel) -> dict[str, float]:
-        metrics = measure(scored.predictions, context.settings)
-        figures = {name: getattr(metrics, name) for name in OVERALL}
-        if metrics.crack:
-            figures |= {
-                f"crack_{name}": getattr(metrics.crack, name)
-                for name in ("sensitivity", "specificity")
-            }
-        for name in PER_CLASS:
-            figures |= {f"{name}[{label}]": own[name] for label, own in metrics.per_class.items()}
-        return figures
-
-    before = flat(old)
-    return {
-        name: Shift(before[name], now, now - before[name])
-        for name, now in flat(context.scored).items()
+def _figures(scored: Scored, settings: Settings) -> dict[str, float]:
+    metrics = measure(scored.predictions, settings)
+    figures = {name: getattr(metrics, name) for name in OVERALL}
+    if crack := metrics.crack:
+        figures |= {"crack_sensitivity": crack.sensitivity, "crack_specificity": crack.specificity}
+    return figures | {
+        f"{n}[{label}]": own[n] for n in PER_CLASS for label, own in metrics.per_class.items()
     }
+
+
+CHECK = BaselineCheck

@@ -1,31 +1,42 @@
 """The same image must get the same answer, whatever batch it comes in."""
 
-from crackqa.checks.base import CheckContext, CheckResult, Gate, PlannedGate, Scope
-from crackqa.scoring.repeat import Repetition
+from collections.abc import Iterator
+
+from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.i18n import _
+from crackqa.scoring.scored_model import ScoredModel
+from crackqa.settings.keys import Table
 
 
-def plan(scope: Scope) -> list[PlannedGate]:
-    return [PlannedGate("repeatable", "repeatable", "sample", 0, at_most=True)] * scope.has_model
+class RepeatableCheck(Check[Table]):
+    """Judges the sample that scoring has repeated."""
+
+    name, priority, uses_predictions = "repeatable", 2, False
+    tests = {"repeatable": "Scored again in other batches, a sample gets the same answers."}
+    hints = {"repeatable": _("repeatable"), "preprocessing": _("preprocessing")}
+
+    def plan(self) -> Iterator[PlannedGate]:
+        if self.scope.has_model:
+            subject = _("images scored again:")
+            yield PlannedGate(
+                "repeatable", "repeatable", "sample", subject, 0, _("changed"), at_most=True
+            )
+
+    def run(self, context: CheckContext) -> CheckResult:
+        if not isinstance(context.scored, ScoredModel):
+            return CheckResult()
+        again = context.scored.repetition
+        same = _(
+            "{images} images, scored again in another order and batch size, got the same scores",
+            images=again.images,
+        )
+        moved, message = len(again.unstable), again.fault if again.unstable else same
+        return CheckResult(
+            [
+                gate.result(moved, message=message, tally=(moved, again.images))
+                for gate in self.planned
+            ]
+        )
 
 
-def run(context: CheckContext) -> CheckResult:
-    repetition = context.scored.repetition
-    if repetition is None:
-        return CheckResult()
-    moved = len(repetition.unstable)
-    message = (
-        f"{repetition.images} images, scored again in another order and batch size, got "
-        "the same scores"
-    )
-    return CheckResult(
-        [Gate("repeatable", moved, 0, not moved, fault(repetition) if moved else message, True)]
-    )
-
-
-def fault(repetition: Repetition) -> str:
-    return (
-        f"not repeatable: scored again in another order and batch size, {len(repetition.unstable)} "
-        f"of {repetition.images} images got other scores (by up to {repetition.largest_shift:.3g}) "
-        f"and {repetition.flipped} another class; dropout or batch norm is probably in training "
-        "mode, so export the model for inference or set its switch under [graph.feeds]"
-    )
+CHECK = RepeatableCheck

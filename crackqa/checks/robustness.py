@@ -1,71 +1,124 @@
-"""Field tests: the accuracy that is lost to shade, blur, another camera or another heading."""
+"""The accuracy that is lost to shade, blur, another camera or another heading."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec.structs import replace
 
-from crackqa.checks.base import (
-    CheckContext,
-    CheckResult,
-    Gate,
-    PlannedGate,
-    Scope,
-    margin_words,
-    sentence,
-)
+from crackqa.checking import wording
+from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError, check_choice
+from crackqa.i18n import _
 from crackqa.metrics.paired import Paired
 from crackqa.pixels.perturbations import PERTURBATIONS, Perturbation
+from crackqa.record import (
+    LOSS,
+    Gate,
+    PerturbationResult,
+    Record,
+)
 from crackqa.samples.classes import Classes
-from crackqa.settings import FieldTest
-from crackqa.text import exact, percent, plain_percent, toml_value
+from crackqa.settings.keys import Form, Table, Verify
+from crackqa.settings.schema import Settings, check_share
+from crackqa.text import exact, percent, toml_value
+
+_SECTION = """
+{% set classes = (record.metrics.per_class|list)[:100] %}
+{% set pairs = gallery.before_and_after(details) %}
+<p>Accuracy under each change, and the points of recall that each class gains or loses.</p>
+{% call parts.table("Change", "Accuracy", "Points", *classes) %}
+{% for test in details %}
+<tr><th scope="row">{{ test.name }}</th><td>{{ test.accuracy|percent }}</td>
+<td><b>{{ (-test.lost)|points }}</b></td>
+{% for name in classes %}
+<td>{{ (test.recall[name] - record.metrics.per_class[name].recall)|points }}</td>
+{% endfor %}</tr>
+{% endfor %}
+{% endcall %}
+<div class="groups">
+{% for test in details %}
+<div class="group"><h3>{{ test.name }} <span class="note">(
+{%- if test.strength %}strength {{ "%g" % test.strength }}; {% endif %}
+{%- if test.swap %}swaps {{ test.swap|join(" and ") }}; {% endif %}
+{{- test.turned_wrong|number }} turned wrong)</span></h3>
+{{ parts.sets(pairs[test.name]) }}
+{% if not pairs[test.name] %}<p class="note">Its pictures are left out.</p>{% endif %}
+</div>
+{% endfor %}
+</div>
+"""
 
 
-class FieldResult(Struct, frozen=True):
-    name: str
-    strength: float | None
-    swap: tuple[str, ...]
-    function: str | None
-    accuracy: float
-    lost: float
-    recall: dict[str, float]
-    """Under the change, by each image's original class."""
-    turned_wrong: int
-    examples: list[str]
+class PerturbationSettings(Table, frozen=True):
+    """One entry of [robustness]."""
+
+    short_form: ClassVar[str] = "limit"
+    limit: float
+    strength: float | None = None
+    swap: tuple[str | int, ...] | None = None
+    function: Annotated[Any, Form.FUNCTION] = None
+
+    def __post_init__(self) -> None:
+        check_share("The [robustness] limit", self.limit, may_be_one=True)
+
+
+class RobustnessSettings(Table, frozen=True):
+    """This check's keys."""
+
+    robustness: Annotated[dict[str, PerturbationSettings], Verify.BY_OWNER] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
-class FieldGate(PlannedGate):
+class PerturbationGate(PlannedGate):
+    """`swap` has the classes that trade labels under it, in pairs."""
+
     perturbation: Perturbation
     swap: tuple[int, ...]
-    """The classes that trade labels, in pairs."""
 
 
-def plan(scope: Scope) -> list[FieldGate]:
-    tests = scope.settings.robustness
-    if tests and not scope.has_model:
-        raise CrackQAError(
-            "[robustness] needs a model to score changed pictures, but a predictions.csv was "
-            "given. Name the model, or remove the table."
-        )
-    return [
-        FieldGate(
-            f"robustness[{name}]",
-            "robustness",
-            name,
-            test.limit,
-            at_most=True,
-            perturbation=_change(name, test),
-            swap=_swap(name, test, scope.classes),
-        )
-        for name, test in tests.items()
-    ]
+class RobustnessCheck(Check[RobustnessSettings]):
+    """Each perturbation may cost no more accuracy than its limit."""
+
+    name, settings_type = "robustness", RobustnessSettings
+    title, section = _("Field tests"), _SECTION
+    tests = {"robustness": "A perturbation costs no more accuracy than its limit."}
+    hints = {"robustness": _("robustness (add [robustness])")}
+    planned: Sequence[PerturbationGate]
+
+    def plan(self) -> Iterator[PerturbationGate]:
+        for name, test in self.settings.robustness.items():
+            if not self.scope.has_model:
+                raise CrackQAError(
+                    "[robustness] needs a model to score changed pictures, but a predictions.csv "
+                    "was given. Name the model, or remove the table."
+                )
+            perturbation = _perturbation(name, test)
+            swap = _swap(perturbation, test, self.scope.classes)
+            names = (f"robustness[{name}]", "robustness", name, name)
+            yield PerturbationGate(
+                *names, test.limit, LOSS, at_most=True, perturbation=perturbation, swap=swap
+            )
+
+    def perturbations(self) -> list[Perturbation]:
+        return [gate.perturbation for gate in self.planned]
+
+    def run(self, context: CheckContext) -> CheckResult:
+        judged = [_judge(gate, context) for gate in self.planned]
+        return CheckResult([gate for gate, _ in judged], details=[result for _, result in judged])
+
+    def objections(self, ran: Settings, record: Record) -> Iterator[str]:
+        results = {result.name: result for result in record.robustness}
+        for test in self.planned:
+            for key, value in _described(test, self.scope.classes).items():
+                if test.label in results and (used := getattr(results[test.label], key)) != value:
+                    yield f"The run's {test.id} had {key} {used}, not {value}."
 
 
-def _change(name: str, test: FieldTest) -> Perturbation:
+def _perturbation(name: str, test: PerturbationSettings) -> Perturbation:
     if test.function is not None:
         if name in PERTURBATIONS or test.strength is not None:
             raise CrackQAError(
@@ -78,16 +131,19 @@ def _change(name: str, test: FieldTest) -> Perturbation:
         return Perturbation(name, kind.strength)
     if kind.strength is None:
         raise CrackQAError(f"[robustness] {name} has no strength. Remove `strength`.")
-    weakest = 1 if name == "jpeg" else 0.001
-    if not weakest <= test.strength <= kind.strongest:
+    weakest, strongest = kind.strengths
+    if not weakest <= test.strength <= strongest:
         raise CrackQAError(
-            f"[robustness] {name}: strength must be from {weakest:g} to {kind.strongest:g}. "
+            f"[robustness] {name}: strength must be from {weakest:g} to {strongest:g}. "
             f"The default is {kind.strength:g}."
         )
     return Perturbation(name, test.strength)
 
 
-def _swap(name: str, test: FieldTest, classes: Classes) -> tuple[int, ...]:
+def _swap(
+    perturbation: Perturbation, test: PerturbationSettings, classes: Classes
+) -> tuple[int, ...]:
+    name = perturbation.name
     if test.swap is not None:
         swap = tuple(classes.index(str(word), f"[robustness] {name}") for word in test.swap)
         if len(swap) % 2 or len(set(swap)) != len(swap):
@@ -95,28 +151,20 @@ def _swap(name: str, test: FieldTest, classes: Classes) -> tuple[int, ...]:
                 f"[robustness] {name}: `swap` must list different classes, in pairs."
             )
         return swap
-    if name != "rotate90":
+    if not perturbation.is_quarter_turn:
         return ()
     along, across = classes.find("longitudinal"), classes.find("transverse")
     if along is None or across is None:
         raise CrackQAError(
-            "A quarter turn makes a longitudinal crack transverse, and crackqa cannot "
-            "tell which of "
-            "your classes those are. Name them, or write swap = [] if no label changes:\n\n"
+            "A quarter turn makes a longitudinal crack transverse, and crackqa cannot tell which "
+            "of your classes those are. Name them, or write swap = [] if no label changes:\n\n"
             "[robustness]\nrotate90 = "
             f"{{ limit = {test.limit:g}, swap = {toml_value(classes.names[:2])} }}"
         )
     return along, across
 
 
-def run(context: CheckContext) -> CheckResult:
-    judged = [_judge(gate, context) for gate in plan(context.scope)]
-    return CheckResult(
-        [gate for gate, _ in judged], [], {"robustness": [result for _, result in judged]}
-    )
-
-
-def _judge(planned: FieldGate, context: CheckContext) -> tuple[Gate, FieldResult]:
+def _judge(planned: PerturbationGate, context: CheckContext) -> tuple[Gate, PerturbationResult]:
     labels, classes, limit = context.data.labels, context.data.classes, planned.threshold
     becomes = np.arange(len(classes))
     becomes[list(planned.swap)] = np.reshape(planned.swap, (-1, 2))[:, ::-1].ravel()
@@ -130,28 +178,21 @@ def _judge(planned: FieldGate, context: CheckContext) -> tuple[Gate, FieldResult
     spare = math.floor(exact(limit) * pair.images) - (pair.turned_wrong - pair.turned_right)
     passed, margin = spare >= 0, spare + (spare >= 0)
     accuracy = float(after.mean())
-    message = sentence(
-        f"{planned.label}: accuracy goes from {percent(float(before.mean()))} to "
-        f"{percent(accuracy)}, a loss of {percent(pair.drop, limit)}, "
-        f"{'within' if passed else 'over'} the limit of {plain_percent(limit)}",
-        margin_words(margin),
-        f"{classes.names[worst]} suffers most ({percent(was[worst])} to {percent(now[worst])})"
-        * (not passed),
+    subject = _(
+        "{name}: accuracy goes from {before} to {after}, a loss of",
+        name=planned.subject,
+        before=percent(float(before.mean())),
+        after=percent(accuracy),
     )
+    gate = planned.result(float(pair.drop), passed, interval=pair.drop_interval(), margin=margin)
+    recalls = {"before": percent(was[worst]), "after": percent(now[worst])}
+    suffers = _("{name} suffers most ({before} to {after})", name=classes.names[worst], **recalls)
+    standing = wording.standing(replace(gate, subject=subject))
+    message = sentence(standing, wording.margin(margin), None if passed else suffers)
     broken = np.flatnonzero(before & ~after).tolist()
     examples = sorted(broken, key=lambda index: labels[index] != worst)[:2] or [0]
-    gate = Gate(
-        planned.id,
-        float(pair.drop),
-        limit,
-        passed,
-        message,
-        True,
-        pair.drop_interval(),
-        margin=margin,
-    )
-    return gate, FieldResult(
-        **described(planned, classes),
+    return replace(gate, message=message), PerturbationResult(
+        **_described(planned, classes),
         accuracy=accuracy,
         lost=float(pair.drop),
         recall={classes.names[index]: value for index, value in now.items()},
@@ -160,8 +201,8 @@ def _judge(planned: FieldGate, context: CheckContext) -> tuple[Gate, FieldResult
     )
 
 
-def described(gate: FieldGate, classes: Classes) -> dict[str, Any]:
-    """What makes it this field test and no other."""
+def _described(gate: PerturbationGate, classes: Classes) -> dict[str, Any]:
+    """What makes it this test and no other."""
     perturbation = gate.perturbation
     return {
         "name": perturbation.name,
@@ -169,3 +210,6 @@ def described(gate: FieldGate, classes: Classes) -> dict[str, Any]:
         "swap": tuple(classes.names[index] for index in gate.swap),
         "function": perturbation.function and str(perturbation.function),
     }
+
+
+CHECK = RobustnessCheck

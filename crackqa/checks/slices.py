@@ -1,84 +1,125 @@
 """Metrics for each value of a manifest column: each road, camera or weather."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
-from msgspec import Struct
 
-from crackqa.analysis.groups import members_by_key
-from crackqa.analysis.metric_gate import Subset, metric_gate
-from crackqa.checks.base import CheckContext, CheckResult, Gate, PlannedGate, Scope
+from crackqa.arrays import Array
+from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.groups import members_by_key
+from crackqa.checking.metric_gate import Subset, metric_gate
+from crackqa.i18n import _, joined
 from crackqa.metrics.definitions import Metric
+from crackqa.record import Record, Slice
+from crackqa.settings.keys import Table, Verify
+from crackqa.settings.schema import Settings, check_share
 from crackqa.text import suggestion
 
 _ACCURACY = Metric("accuracy")
+_SECTION = """
+{% call parts.table("Slice", "Images", "Accuracy", "95% interval", "Macro recall",
+                    "Weakest class") %}
+{% for one in details[:60] %}
+{% set weakest, recall = one.recall|dictsort(by="value")|first %}
+<tr><th scope="row">{{ one.column }} = {{ one.value }}</th><td>{{ one.images|number }}</td>
+<td>{{ words.figure(record, one.gate, one.accuracy) }}</td>
+<td>{{ one.interval|map("percent")|join(" to ") }}</td><td>{{ one.macro_recall|percent }}</td>
+<td>{{ weakest }} {{ recall|percent }}</td></tr>
+{% endfor %}
+{% endcall %}
+{{ parts.left_out(60, details|length, "verdict.json") }}
+"""
 
 
-class Slice(Struct, frozen=True):
-    column: str
-    value: str
-    images: int
-    accuracy: float
-    interval: tuple[float, float]
-    macro_recall: float
-    """Over the classes that occur in it."""
-    recall: dict[str, float]
+class SliceThresholds(Table, frozen=True):
+    """[thresholds.slice]: by column, one threshold for all its values, or one for each."""
+
+    slice: dict[str, float | dict[str, float]] = {}
+
+    def __post_init__(self) -> None:
+        for column, given in self.slice.items():
+            for value in given.values() if isinstance(given, dict) else [given]:
+                check_share(f"The threshold of slice {column}", value)
+
+
+class SliceSettings(Table, frozen=True):
+    """This check's keys."""
+
+    slices: Annotated[tuple[str, ...], Verify.BY_OWNER] = ()
+    thresholds: Annotated[SliceThresholds, Verify.IN_GATES] = SliceThresholds()
 
 
 @dataclass(frozen=True, kw_only=True)
 class SliceGate(PlannedGate):
+    """On the images whose `column` is `equal_to` this."""
+
     column: str
-    value: str
+    equal_to: str
 
 
-def plan(scope: Scope) -> list[SliceGate]:
-    gates = []
-    for column, given in scope.settings.thresholds.per_slice.items():
-        values = (
-            given if isinstance(given, dict) else dict.fromkeys(scope.slice_values[column], given)
-        )
-        for value, threshold in values.items():
-            label = f"{column}={value}"
-            gates.append(
-                SliceGate(f"slice[{label}]", "slice", label, threshold, column=column, value=value)
+class SliceCheck(Check[SliceSettings]):
+    """Reports every slice, and gates those with a threshold."""
+
+    name, settings_type = "slices", SliceSettings
+    title, link, section = _("Slices, worst first"), _("Slices"), _SECTION
+    tests = {"slice": "Accuracy holds on one road, camera or weather."}
+    planned: Sequence[SliceGate]
+
+    def plan(self) -> Iterator[SliceGate]:
+        gated = self.settings.thresholds.slice
+        self._columns = {name: self.scope.column(name) for name in (*self.settings.slices, *gated)}
+        for column, given in gated.items():
+            values = (
+                given
+                if isinstance(given, dict)
+                else dict.fromkeys(sorted({*self._columns[column]}), given)
             )
-    return gates
+            for value, threshold in values.items():
+                label = f"{column}={value}"
+                names = (f"slice[{label}]", "slice", label, joined(": ", label, _("accuracy")))
+                yield SliceGate(*names, threshold, column=column, equal_to=value)
+
+    def run(self, context: CheckContext) -> CheckResult:
+        members = {
+            (column, str(value)): among
+            for column, cells in self._columns.items()
+            for value, among in members_by_key(np.array(cells, object)).items()
+        }
+        gates, ids = [], {(gate.column, gate.equal_to): gate.id for gate in self.planned}
+        for gate in self.planned:
+            if (among := members.get((gate.column, gate.equal_to))) is None:
+                hint = suggestion(gate.equal_to, {*self._columns[gate.column]})
+                message = _(
+                    "{slice} fails for want of evidence: no image has that value.{hint}",
+                    slice=gate.label,
+                    hint=hint,
+                )
+                gates.append(gate.result(None, message=message))
+            else:
+                distinct = len(np.unique(context.picture[among]))
+                gates.append(
+                    metric_gate(
+                        gate, _ACCURACY, Subset.of(context, among), context, distinct=distinct
+                    )
+                )
+        slices = [_measure(*key, ids.get(key), among, context) for key, among in members.items()]
+        return CheckResult(gates, details=sorted(slices, key=lambda one: one.accuracy))
+
+    def objections(self, ran: Settings, record: Record) -> Iterator[str]:
+        absent = (column for column, values in self._columns.items() if not values)
+        return (f"The run had no slices by {column}." for column in absent)
+
+    @staticmethod
+    def gated_columns(settings: Settings) -> Iterable[str]:
+        return settings.of(SliceSettings).thresholds.slice
 
 
-def run(context: CheckContext) -> CheckResult:
-    members = {
-        column: members_by_key(np.array(context.data.columns[column], object))
-        for column in context.settings.slice_columns
-    }
-    slices = [
-        _measure(column, str(value), Subset.of(context, among), context)
-        for column, values in members.items()
-        for value, among in values.items()
-    ]
-    slices.sort(key=lambda one: one.accuracy)
-    gates = []
-    for gate in plan(context.scope):
-        among = members[gate.column].get(gate.value)
-        if among is None:
-            hint = suggestion(gate.value, context.scope.slice_values[gate.column])
-            message = f"{gate.label} fails for want of evidence: no image has that value.{hint}"
-            gates.append(Gate(gate.id, None, gate.threshold, False, message))
-            continue
-        distinct = len(np.unique(context.picture[among]))
-        gates.append(
-            metric_gate(
-                gate,
-                f"{gate.label}: accuracy",
-                _ACCURACY,
-                Subset.of(context, among),
-                context,
-                distinct=distinct,
-            )
-        )
-    return CheckResult(gates, details={"slices": slices})
-
-
-def _measure(column: str, value: str, subset: Subset, context: CheckContext) -> Slice:
+def _measure(
+    column: str, value: str, gate: str | None, among: Array, context: CheckContext
+) -> Slice:
+    subset = Subset.of(context, among)
     counts, present = subset.counts, tuple(np.unique(subset.true).tolist())
     return Slice(
         column,
@@ -91,4 +132,8 @@ def _measure(column: str, value: str, subset: Subset, context: CheckContext) -> 
             context.data.classes.names[i]: float(Metric("recall", (i,)).exact(counts))
             for i in present
         },
+        gate,
     )
+
+
+CHECK = SliceCheck

@@ -1,18 +1,27 @@
 """The nine default gates, and any other metric that is given a threshold."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from msgspec import field
+from msgspec.structs import asdict
 
-from crackqa.analysis.metric_gate import Subset, metric_gate
 from crackqa.arrays import Array
-from crackqa.checks.base import CheckContext, CheckResult, Finding, PlannedGate, Scope
+from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.metric_gate import Subset, metric_gate
+from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError
+from crackqa.i18n import _, joined
 from crackqa.metrics.definitions import OVERALL, PER_CLASS, Metric
+from crackqa.record import Finding, Record
 from crackqa.samples.classes import Classes, no_crack_class
-from crackqa.settings.schema import DEFAULT_THRESHOLD, ClassThresholds, Thresholds
+from crackqa.settings.keys import Table, Verify
+from crackqa.settings.schema import Settings, check_share
 from crackqa.text import counted, exact, percent
 
+_DEFAULT = 0.90
 _CRACK, _SOUND = 0, 1
 _CRACK_METRICS = {
     "crack_accuracy": Metric("accuracy"),
@@ -22,57 +31,124 @@ _CRACK_METRICS = {
 _SWAYED_BY_SIZES = ("precision", "f1", "macro_precision", "macro_f1", "mean_class_f1")
 
 
+class ClassThresholds(Table, frozen=True):
+    """[thresholds.class.NAME]"""
+
+    recall: float | None = None
+    precision: float | None = None
+    specificity: float | None = None
+    f1: float | None = None
+
+    def __post_init__(self) -> None:
+        for key, value in asdict(self).items():
+            if not isinstance(value, dict):
+                check_share(f"The threshold {key}", value)
+
+
+class Thresholds(ClassThresholds, frozen=True):
+    """[thresholds]"""
+
+    recall: float = _DEFAULT
+    macro_precision: float = _DEFAULT
+    macro_recall: float = _DEFAULT
+    macro_f1: float = _DEFAULT
+    accuracy: float = _DEFAULT
+    mean_class_f1: float | None = None
+    crack_accuracy: float | None = None
+    crack_sensitivity: float | None = None
+    crack_specificity: float | None = None
+    per_class: dict[str, ClassThresholds] = field(default_factory=dict, name="class")
+
+
+class ThresholdSettings(Table, frozen=True):
+    """This check's keys."""
+
+    thresholds: Annotated[Thresholds, Verify.IN_GATES] = Thresholds()
+
+
 @dataclass(frozen=True, kw_only=True)
 class MetricGate(PlannedGate):
+    """With `no_crack`, the metric is of the crack / no-crack view."""
+
     metric: Metric
-    subject: str
     no_crack: int | None = None
-    """Set if the metric is of the crack / no-crack view."""
 
 
-def plan(scope: Scope) -> list[MetricGate]:
-    given, classes = scope.settings.thresholds, scope.classes
-    own, gates = _per_class(given, classes), []
-    for name in PER_CLASS:
-        for index in classes.tested:
-            threshold = getattr(own.get(index), name, None)
-            threshold = getattr(given, name) if threshold is None else threshold
-            if threshold is not None:
-                label, is_default = classes.names[index], name == "recall"
-                gates.append(
-                    MetricGate(
-                        f"{name}[{label}]",
-                        "recall" if is_default else "class_metric",
-                        label if is_default else f"{name}-{label}",
-                        threshold,
-                        DEFAULT_THRESHOLD if is_default else None,
-                        metric=Metric(name, (index,)),
-                        subject=f"{label}: {name}",
-                    )
+class ThresholdCheck(Check[ThresholdSettings]):
+    """Each metric that has a threshold must exceed it."""
+
+    name, settings_type = "thresholds", ThresholdSettings
+    tests = {
+        "recall": "Enough of each class's images are recognised.",
+        "class_metric": "A class's precision, specificity or F1 exceeds its threshold.",
+        "overall": "A metric of the whole set exceeds its threshold.",
+    }
+    planned: Sequence[MetricGate]
+
+    def plan(self) -> Iterator[MetricGate]:
+        given, classes = self.settings.thresholds, self.scope.classes
+        own, usual = _per_class(given, classes), asdict(Thresholds())
+        for name, index in ((name, index) for name in PER_CLASS for index in classes.tested):
+            threshold, label = getattr(own.get(index), name, None), classes.names[index]
+            if (threshold := getattr(given, name) if threshold is None else threshold) is not None:
+                test = (
+                    ("recall", label) if name == "recall" else ("class_metric", f"{name}-{label}")
                 )
-    no_crack = no_crack_class(classes, scope.settings)
-    for name in (*OVERALL, *_CRACK_METRICS):
-        if (threshold := getattr(given, name)) is None:
-            continue
-        folded = name in _CRACK_METRICS
-        if folded and (no_crack not in classes.tested or len(classes.tested) < 2):
-            raise CrackQAError(
-                f"The threshold {name} needs images of cracks and of sound pavement. Name the "
-                'class of sound pavement, as in no_crack = "intact".'
-            )
-        gates.append(
-            MetricGate(
-                name,
-                "overall",
-                name,
-                threshold,
-                getattr(Thresholds(), name),
+                subject, metric = joined(": ", label, _(name)), Metric(name, (index,))
+                yield MetricGate(
+                    f"{name}[{label}]",
+                    *test,
+                    subject,
+                    threshold,
+                    default=usual[name],
+                    metric=metric,
+                )
+        no_crack = no_crack_class(classes, self.scope.settings)
+        for name in (*OVERALL, *_CRACK_METRICS):
+            if (threshold := getattr(given, name)) is None:
+                continue
+            if name in _CRACK_METRICS and (
+                no_crack not in classes.tested or len(classes.tested) < 2
+            ):
+                raise CrackQAError(
+                    f"The threshold {name} needs images of cracks and of sound pavement. Name the "
+                    'class of sound pavement, as in no_crack = "intact".'
+                )
+            subject = _(name.replace("_", " ").replace("f1", "F1"))
+            yield MetricGate(
+                *(name, "overall", name, subject, threshold),
+                default=usual[name],
                 metric=_CRACK_METRICS.get(name) or Metric(name, classes.tested),
-                subject=name.replace("_", " ").replace("f1", "F1"),
-                no_crack=no_crack if folded else None,
+                no_crack=no_crack if name in _CRACK_METRICS else None,
             )
-        )
-    return gates
+
+    def run(self, context: CheckContext) -> CheckResult:
+        whole, names, result = Subset.of(context), context.data.classes.names, CheckResult()
+        for gate in self.planned:
+            subset, metric, distinct = whole, gate.metric, None
+            if gate.no_crack is not None:
+                subset = whole.folded(gate.no_crack, is_positive=False)
+            why = _why(gate, subset.counts, names)
+            if metric.name in PER_CLASS:  # as one class against the rest, it costs the same for any
+                subset, metric = (
+                    subset.folded(metric.over[0], is_positive=True),
+                    Metric(metric.name),
+                )
+                distinct = len(np.unique(context.picture[subset.true == 0]))
+            result.gates.append(
+                metric_gate(gate, metric, subset, context, distinct=distinct, why=why)
+            )
+        for name in _never_predicted(whole.counts, context.data.classes.tested, names):
+            message = _(
+                "{name} is never predicted, so its precision is 0/0, which counts as 0.", name=name
+            )
+            result.findings.append(Finding("never_predicted", message, [], role="detail"))
+        return result
+
+    def objections(self, ran: Settings, record: Record) -> Iterator[str]:
+        for gate in self.planned:
+            if gate.no_crack not in (None, no_crack_class(self.scope.classes, ran)):
+                yield f"For {gate.id}, the run took another class for `no_crack`."
 
 
 def _per_class(given: Thresholds, classes: Classes) -> dict[int, ClassThresholds]:
@@ -86,59 +162,49 @@ def _per_class(given: Thresholds, classes: Classes) -> dict[int, ClassThresholds
     return own
 
 
-def run(context: CheckContext) -> CheckResult:
-    whole, names, outcome = Subset.of(context), context.data.classes.names, CheckResult()
-    for gate in plan(context.scope):
-        subset, metric, distinct = whole, gate.metric, None
-        if gate.no_crack is not None:
-            subset = whole.folded(np.arange(len(names)) != gate.no_crack)
-        why = _why(gate, subset.counts, names)
-        if metric.name in PER_CLASS:  # as one class against the rest, it costs the same for any
-            subset = subset.folded(np.arange(subset.classes) == metric.over[0])
-            metric, distinct = (
-                Metric(metric.name),
-                len(np.unique(context.picture[subset.true == 0])),
-            )
-        outcome.gates.append(
-            metric_gate(gate, gate.subject, metric, subset, context, distinct=distinct, why=why)
-        )
-    for index in context.data.classes.tested:
-        if not whole.counts[:, index].any():
-            message = (
-                f"{names[index]} is never predicted, so its precision is 0/0, which counts as 0."
-            )
-            outcome.findings.append(Finding("never_predicted", message, []))
-    return outcome
+def _never_predicted(counts: Array, among: Iterable[int], names: Sequence[str]) -> list[str]:
+    return [names[index] for index in among if not counts[:, index].any()]
 
 
 def _why(gate: MetricGate, counts: Array, names: tuple[str, ...]) -> str:
-    metric = gate.metric
     if gate.no_crack is not None:
-        missed, false_alarms = int(counts[_CRACK, _SOUND]), int(counts[_SOUND, _CRACK])
-        return f"{counted(missed, 'crack')} missed, {counted(false_alarms, 'false alarm')}"
-    index, reasons = metric.over[0], []
-    others = np.arange(len(counts)) != index
-    if metric.name == "recall" and (row := counts[index] * others).any():
-        reasons.append(f"most often taken for {names[row.argmax()]} ({row.max()})")
-    if metric.name in ("precision", "specificity") and (column := counts[:, index] * others).any():
-        reasons.append(f"most false alarms are {names[column.argmax()]} ({column.max()})")
-    if metric.name in _SWAYED_BY_SIZES:
-        if never := [names[i] for i in metric.over if not counts[:, i].any()]:
-            reasons.append(f"never predicted, so with precision 0: {', '.join(never)}")
-        reasons += _unequal_sizes(gate, counts)
-    return "; ".join(reasons)
+        missed, alarms = (
+            counted(counts[_CRACK, _SOUND], "crack"),
+            counted(counts[_SOUND, _CRACK], "false alarm"),
+        )
+        return _("{missed} missed, {alarms}", missed=missed, alarms=alarms)
+    name, index = gate.metric.name, gate.metric.over[0]
+    others, reasons = np.arange(len(counts)) != index, []
+    if name == "recall" and (row := counts[index] * others).any():
+        reasons.append(
+            _("most often taken for {name} ({n})", name=names[row.argmax()], n=row.max())
+        )
+    if name in ("precision", "specificity") and (row := counts[:, index] * others).any():
+        reasons.append(
+            _("most false alarms are {name} ({n})", name=names[row.argmax()], n=row.max())
+        )
+    if name not in _SWAYED_BY_SIZES:
+        return sentence(*reasons)
+    if never := _never_predicted(counts, gate.metric.over, names):
+        reasons.append(_("never predicted, so with precision 0: {names}", names=", ".join(never)))
+    return sentence(*reasons, _unequal_sizes(gate, counts))
 
 
-def _unequal_sizes(gate: MetricGate, counts: Array) -> list[str]:
+def _unequal_sizes(gate: MetricGate, counts: Array) -> str:
     sizes = counts.sum(axis=1)
     balanced = gate.metric.exact(
         np.rint(counts / np.maximum(sizes, 1)[:, None] * 1e9).astype(np.int64)
     )
     gain = balanced - gate.metric.exact(counts)
     if gain < 0.001 or (balanced <= exact(gate.threshold) and gain < 0.05):
-        return []
-    return [
-        f"unequal class sizes ({sizes[sizes > 0].min():,} to {sizes.max():,} images) "
-        "drag precision "
-        f"down: class-balanced, it would be {percent(balanced, gate.threshold)}"
-    ]
+        return ""
+    return _(
+        "unequal class sizes ({fewest:,} to {most:,} images) drag precision down: class-balanced, "
+        "it would be {value}",
+        fewest=sizes[sizes > 0].min(),
+        most=sizes.max(),
+        value=percent(balanced, gate.threshold),
+    )
+
+
+CHECK = ThresholdCheck

@@ -10,10 +10,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NoReturn
 
-from crackqa import __version__
 from crackqa.errors import describe
 from crackqa.options import OPTIONS, Request, reports_named
 from crackqa.text import printable
+from crackqa.version import __version__
 
 _ERROR = 4
 _COMMANDS = {
@@ -29,6 +29,8 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """A usage error exits as any other error does."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(_ERROR, f"{self.format_usage()}{self.prog}: error: {message}\n")
 
@@ -86,9 +88,9 @@ def main(argv: list[str] | None = None) -> int:
         # A mistyped run must not leave the last one's `accepted` in its place.
         meant = (name for word in words for name in get_close_matches(word, _COMMANDS))
         if refusal.code and next(meant, None) in ("run", "demo"):
-            from crackqa.cli.run import withdraw_verdict
+            from crackqa.run.gate_run import GateRun
 
-            withdraw_verdict(Request(reports_named("--reports", words), Path.cwd()))
+            GateRun(Request(reports_named("--reports", words), Path.cwd())).withdraw_verdict()
         raise
     command, request = options.pop("command"), Request(options, Path.cwd())
     try:

@@ -5,14 +5,13 @@ from collections import Counter
 
 import numpy as np
 
-from crackqa.analysis import diagnosis, wiring
-from crackqa.checks import repeatable
-from crackqa.checks.plan import required_gates, scope_of
-from crackqa.evaluation import open_model, scoring_context
+from crackqa.checking import diagnosis, wiring
+from crackqa.evaluation import open_model, plan_for, scoring_context
+from crackqa.models.model import Model
 from crackqa.options import Request
 from crackqa.report.terminal import table
 from crackqa.samples.dataset import Dataset, list_dataset
-from crackqa.scoring.scored_model import ScoredModel, score_model
+from crackqa.scoring.scored_model import Scored, ScoredModel, score
 from crackqa.scoring.scorer import Scorer
 from crackqa.terminal import terminal_name
 from crackqa.text import counted, listing, printable, toml_value
@@ -30,16 +29,14 @@ def doctor(request: Request) -> int:
     _say(f"Settings: {request.config() or 'none found'}")
     data = list_dataset(settings)
     _show_data(data)
-    required_gates(scope_of(settings, data))
+    plan_for(settings, data)
     model = open_model(settings.model, settings, data)
-    _say("", f"Model: {model.path} ({model.format})")
+    _say("", f"Model: {model.path}")
     with scoring_context(settings, terminal_name()) as scoring:
-        if not model.is_predictions:
+        if isinstance(model, Model):
             _show_model(Scorer(model, settings.preprocess, data.classes, scoring))
             data = _thinned(data)
-        scored = score_model(model, settings.preprocess, data, scoring)
-        _show_trials(scored, settings.config)
-        scored.save()
+        _show_trials(score(model, settings.preprocess, data, scoring), settings.config)
     return 0
 
 
@@ -59,15 +56,16 @@ def _show_data(data: Dataset) -> None:
 
 
 def _show_model(scorer: Scorer) -> None:
-    info = scorer.info
+    info, assumed = scorer.info, scorer.input_spec.assumed
     _say(
+        f"  Format: {scorer.model.format}",
         f"  Input: {info.input or 'unnamed'}, shape {info.shape}, {info.dtype}",
         f"  Output: {info.output}",
     )
     for name, fed in info.feeds.items():
         _say(f"  Feeds {name} = {toml_value(fed)}")
     for key, value in scorer.input_spec.pipeline.described().items():
-        _say(f"  {key} = {toml_value(value)}" + "  (assumed)" * (key in scorer.input_spec.assumed))
+        _say(f"  {key} = {toml_value(value)}{'  (assumed)' if key in assumed else ''}")
 
 
 def _thinned(data: Dataset) -> Dataset:
@@ -75,17 +73,17 @@ def _thinned(data: Dataset) -> Dataset:
     members = (np.flatnonzero(data.labels == label) for label in data.classes.tested)
     kept = np.concatenate([some[:: -(-len(some) // _A_CLASS)] for some in members])
     return dataclasses.replace(
-        data, paths=[data.paths[i] for i in kept], labels=data.labels[kept], columns={}
+        data, paths=[data.paths[i] for i in kept], labels=data.labels[kept], manifest=None
     )
 
 
-def _show_trials(scored: ScoredModel, config: str | None) -> None:
+def _show_trials(scored: Scored, config: str | None) -> None:
     predictions, search = scored.predictions, wiring.search(scored)
     _say("", f"Accuracy on {counted(len(predictions), 'image')}: {predictions.matrix.accuracy:.1%}")
-    if "exif" in scored.assumed:
+    if "exif" in scored.record.assumed:
         _say(f"Turned by EXIF (assumed): {counted(scored.image_stats['is_turned'].sum(), 'image')}")
-    if scored.repetition and scored.repetition.unstable:
-        _say(f"The model is {repeatable.fault(scored.repetition)}.")
+    if isinstance(scored, ScoredModel) and scored.repetition.unstable:
+        _say(f"The model is {scored.repetition.fault}.")
     now, *others = search.trials
     rows = [
         (f"{trial.accuracy:.0%}", trial.described(search.classes) or "as it is")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from crackqa.settings import find_config
+from crackqa.settings.files import find_config
 
 _TEMPLATES = Path(__file__).parent / "templates"
 

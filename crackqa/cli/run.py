@@ -36,31 +36,21 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
     with closing(ChartProcess(request.reports)) as charts:
         import pytest
 
+        from crackqa.run.gate_run import GateRun
+
+        project = GateRun(request)  # the run under pytest reports faulty settings
+        gates, required = project.attempt(project.own_files) or ([], [])
         arguments = [
             f"--crackqa-{option.name}" + (f"={value}" if option.value else "")
             for option in OPTIONS
             for value in request.values(option.key)
         ]
-        arguments += _what_to_run(request, [] if demo else _own_files(request), pytest_args)
+        arguments += _what_to_run(request, list(dict.fromkeys(gates + required)), pytest_args)
         launch = _Launch(command, charts)
         status = int(pytest.main(arguments, [launch]))
     if status and not launch.has_started:
-        withdraw_verdict(request)
+        project.withdraw_verdict()
     return status
-
-
-def withdraw_verdict(request: Request) -> None:
-    from crackqa.gate_run import GateRun
-
-    GateRun(request, None, None).withdraw_verdict()
-
-
-def _own_files(request: Request) -> list[Path]:
-    from crackqa.gate_run import GateRun
-
-    work = GateRun(request, None, None)  # the run itself reports faulty settings
-    gates, required = work.attempt(work.project_files) or ([], [])
-    return list(dict.fromkeys(gates + required))
 
 
 def _what_to_run(request: Request, own: list[Path], pytest_args: list[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """The confusion matrix, as a library."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,20 +7,17 @@ from numpy.typing import ArrayLike
 
 from crackqa.arrays import Array
 from crackqa.metrics.definitions import Metric, Tally
+from crackqa.record import TwoClassView
 
 
-@dataclass(frozen=True)
-class TwoClassView:
-    """Every class folded into positive or negative."""
+def sides(num_classes: int, index: int, *, is_positive: bool) -> Array:
+    """For each class, 0 if it folds into the positive side and 1 if not.
 
-    positive: str
-    true_positives: int
-    false_negatives: int
-    false_positives: int
-    true_negatives: int
-    accuracy: float
-    sensitivity: float
-    specificity: float
+    The class `index` stands alone on its side, as no_crack does against every kind of crack.
+    """
+    if not 0 <= index < num_classes:
+        raise ValueError(f"Class {index} is not from 0 to {num_classes - 1}.")
+    return np.asarray((np.arange(num_classes) == index) != is_positive, np.int64)
 
 
 class ConfusionMatrix:
@@ -114,20 +110,16 @@ class ConfusionMatrix:
 
     def crack_view(self, no_crack: int) -> TwoClassView:
         """Any crack (positive) against the class `no_crack`."""
-        return self._folded(~self._only(no_crack), "crack")
+        return self._folded(sides(self.num_classes, no_crack, is_positive=False), "crack")
 
     def one_against_rest(self, positive: int) -> TwoClassView:
-        return self._folded(self._only(positive), f"class {positive}")
+        return self._folded(
+            sides(self.num_classes, positive, is_positive=True), f"class {positive}"
+        )
 
-    def _only(self, index: int) -> Array:
-        if not 0 <= index < self.num_classes:
-            raise ValueError(f"Class {index} is not from 0 to {self.num_classes - 1}.")
-        return np.asarray(np.arange(self.num_classes) == index)
-
-    def _folded(self, positive: Array, name: str) -> TwoClassView:
-        sides = np.stack([positive, ~positive]).astype(np.int64)
+    def _folded(self, side: Array, name: str) -> TwoClassView:
         two = ConfusionMatrix(2)
-        two.counts = sides @ self.counts @ sides.T
+        np.add.at(two.counts, (side[:, None], side), self.counts)
         (hit, missed), (false_alarm, clear) = two.counts.tolist()
         sensitivity, specificity = two.recall.tolist()
         return TwoClassView(

@@ -73,6 +73,8 @@ FORMULAS = {
 
 @dataclass(frozen=True)
 class Metric:
+    """One of the names above, over some classes."""
+
     name: str
     over: tuple[int, ...] = (0,)
     """The class that it is about, or those that it averages."""

@@ -1,5 +1,6 @@
 """Two sets of answers on the same images."""
 
+import bisect
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
@@ -12,6 +13,8 @@ from crackqa.metrics.intervals import Evidence
 
 @dataclass(frozen=True)
 class Paired:
+    """How the answers changed from the first set to the second."""
+
     turned_right: int
     turned_wrong: int
     net: Array
@@ -41,6 +44,34 @@ class Paired:
 
     def p_worse(self) -> float:
         return sign_flip_p(self.net)
+
+    def margin(self, limit: Fraction, level: float, other_ps: list[float]) -> int:
+        """The mistakes that would put the drop over `limit`, or make it significant beside
+        `other_ps`; negative, the corrections that would undo that.
+        """
+
+        def fails(images: int) -> bool:
+            net = _moved(self.net, images)
+            is_over = Fraction(-int(net.sum()), self.images) > limit
+            return is_over or holm([sign_flip_p(net), *other_ps])[0] <= level
+
+        step = 1 if fails(0) else -1
+
+        def flips(images: int) -> bool:
+            return fails(step * images) == (step < 0)
+
+        reach = next(2**power for power in range(64) if flips(2**power))
+        return -step * bisect.bisect_left(range(reach + 1), True, reach // 2, key=flips)
+
+
+def _moved(net: Array, images: int) -> Array:
+    """With that many more images right, mending the losses first; negative, with more wrong."""
+    net = np.sort(net[net != 0])
+    if images < 0:
+        return np.concatenate([net, np.full(-images, -1)])
+    losses = -np.minimum(net, 0)
+    mended = np.diff(np.minimum(losses.cumsum(), images), prepend=0)
+    return np.concatenate([net + mended, np.ones(images - mended.sum(), np.int64)])
 
 
 def sign_flip_p(net: Array) -> float:

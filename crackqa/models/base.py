@@ -4,54 +4,60 @@ import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-
-from msgspec import Struct
+from pathlib import Path
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.settings.schema import Graph, ScoreKind
+from crackqa.record import ModelInfo, Shape
+from crackqa.settings.schema import Graph
 from crackqa.text import listing, toml_value
 
-Shape = tuple[int | None, ...]
 # The input and output of the layout that needs no settings.
 CONVENTION = ("x:0", "logits_eval:0")
 
 
 @dataclass(frozen=True)
 class ModelFiles:
-    format: str
+    """Where a model is on disk."""
+
     path: str
     """What the runtime opens: a file, a folder or a checkpoint's prefix."""
     parts: dict[str, str] = field(default_factory=dict)
     """Every file that the model is made of, under a name that survives a move or a renaming."""
 
 
-class ModelInfo(Struct, frozen=True):
-    """What a model says about itself."""
-
-    shape: Shape | None = None
-    """Of the input, batch first; None where it is open."""
-    dtype: str = "float32"
-    input: str | None = None
-    output: str | None = None
-    feeds: dict[str, bool | int | float] = {}
-    scale: str | None = None
-    """The `scale` that the model itself settles."""
-    scores: ScoreKind | None = None
-    """Set where a lone output is known to be a logit."""
-    likely_scale: str | None = None
-    """Where the model only hints at it; this is then what is assumed."""
-    classes: tuple[str, ...] = ()
-    """The names that its file gives its outputs."""
-
-
 @dataclass(frozen=True)
 class Runtime:
+    """A restored model."""
+
     info: ModelInfo
     run: Callable[[Array], object]
     """Takes a batch in the shape and dtype of `info`."""
     is_thread_safe: Callable[[], bool] = lambda: False
     """Whether two batches may run at once. Asked only after one has run."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """All that is special about one kind of model file."""
+
+    name: str
+    load: Callable[[ModelFiles, Graph, int, bool], Runtime]
+    """Takes the files, [graph], the number of classes and `trust_model_code`."""
+    libraries: tuple[str, ...]
+    """The packages that its scores depend on. A new version of one empties their cache."""
+    suffixes: tuple[str, ...] = ()
+    begins: Callable[[bytes], object] = lambda head: False
+    """Whether a file's first 64 bytes are of this format. That outranks the suffix."""
+    companions: Callable[[Path], dict[str, str]] = lambda file: {}
+    """The further parts that its one file refers to."""
+    find: Callable[[Path], ModelFiles | None] = lambda path: None
+    """For a format of several files: the model at this path, if there is one."""
+    may_be_in_subfolder: bool = False
+    extra: tuple[str, str] | None = None
+    """The module that it needs, and the extra that installs it."""
+    stated_shapes: Callable[[ModelFiles], list[Shape]] | None = None
+    """For a runtime that is slow to start: the shapes of the inputs, read without it."""
 
 
 def open_shape(dimensions: Iterable[object]) -> Shape:

@@ -8,12 +8,15 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.models import graph_search
-from crackqa.models.base import ModelInfo, Runtime
+from crackqa.models.base import Runtime, open_shape
 from crackqa.models.graph_state import stateful_nodes
-from crackqa.models.tensorflow_core import core
-from crackqa.settings import Graph
+from crackqa.models.tensorflow_core import core, op_definition
+from crackqa.record import ModelInfo, Shape
+from crackqa.settings.schema import Graph
 from crackqa.text import listing
 
+TENSORFLOW = ("tensorflow", "tensorflow-cpu")
+VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _SHAPED_BY_RECORD = ("PartitionedCall", "QueueDequeue", "IteratorGetNext")
 _STATEFUL = "crackqa_stateful_nodes"
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
@@ -22,6 +25,11 @@ _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 def parsed(message: Any, file: str) -> Any:
     message.ParseFromString(Path(file).read_bytes())
     return message
+
+
+def placeholder_shapes(graph_def: Any) -> list[Shape]:
+    shapes = (node.attr["shape"].shape for node in graph_def.node if node.op == "Placeholder")
+    return [open_shape(side.size for side in shape.dim) for shape in shapes]
 
 
 def start_session(graph_def: Any) -> Any:
@@ -39,13 +47,13 @@ def start_session(graph_def: Any) -> Any:
         for hint in stale:
             if hint in node.attr:
                 del node.attr[hint]
-    graph = tf.ops.Graph()
+    graph = tf.Graph()
     with graph.as_default():
-        tf.importer.import_graph_def(graph_def, name="")
+        tf.import_graph_def(graph_def, name="")
     graph.get_collection_ref(_STATEFUL).extend(stateful_nodes(graph_def))
-    config = tf.config.ConfigProto(allow_soft_placement=True, inter_op_parallelism_threads=-1)
+    config = tf.ConfigProto(allow_soft_placement=True, inter_op_parallelism_threads=-1)
     config.gpu_options.allow_growth = True
-    return tf.session.Session(graph=graph, config=config)
+    return tf.Session(graph=graph, config=config)
 
 
 def restore(session: Any, saver: Any, prefix: str) -> None:
@@ -94,9 +102,7 @@ def session_runtime(
 
 def _refuse_unknown_ops(graph_def: Any, defined: set[str]) -> None:
     unknown = sorted(
-        op
-        for op in {node.op for node in graph_def.node} - defined
-        if core().registry.get(op) is None
+        op for op in {node.op for node in graph_def.node} - defined if op_definition(op) is None
     )
     if unknown:
         raise CrackQAError(

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from crackqa.errors import CrackQAError
-from crackqa.models.base import CONVENTION, Shape, choose, fits_scores, open_shape
+from crackqa.models.base import CONVENTION, choose, fits_scores, open_shape
 from crackqa.models.tensorflow_core import core
+from crackqa.record import Shape
 from crackqa.text import listing, suggestion, toml_value
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
@@ -146,7 +147,7 @@ def _same_answers(tensor: Any) -> Any:
     """What is left once every step that keeps the highest score the highest is taken off."""
     op = _origin(tensor).op
     if op.type == "Mul":
-        factor = core().tensor_util.constant_value(op.inputs[1])
+        factor = core().get_static_value(op.inputs[1])
         if factor is not None and factor.size == 1 and factor > 0:
             return _same_answers(op.inputs[0])
     if op.type in ("Softmax", "LogSoftmax", "Sigmoid", "Log"):
@@ -216,6 +217,6 @@ def _value_that_stops_dropout(placeholder: Any) -> float | None:
                 values.add(1.0 if inverted else 0.0)
             elif op.type in ("Identity", "Cast"):
                 waiting.append((op.outputs[0], inverted))
-            elif op.type == "Sub" and core().tensor_util.constant_value(op.inputs[0]) == 1:
+            elif op.type == "Sub" and core().get_static_value(op.inputs[0]) == 1:
                 waiting.append((op.outputs[0], not inverted))
     return values.pop() if len(values) == 1 else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crackqa.models.tensorflow_core import core
+from crackqa.models.tensorflow_core import op_definition
 
 # These touch state too, but only read it, pass it on or call a function.
 _HARMLESS = {
@@ -38,7 +38,7 @@ def _functions_called(node: Any) -> Iterator[str]:
 def _writes(op: str) -> bool:
     if op in _HARMLESS:
         return False
-    definition = core().registry.get(op)
+    definition = op_definition(op)
     return bool(
         definition is None
         or definition.is_stateful

@@ -4,39 +4,34 @@ import os
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from crackqa.arrays import Array
-from crackqa.errors import CrackQAError, brief, explained
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime, refuse_unused
-from crackqa.models.locate import PREDICTIONS, locate, model_sha256, other_models
+from crackqa.errors import CrackQAError, brief, explained, import_extra
+from crackqa.models.base import ModelFiles, Runtime, refuse_unused
+from crackqa.models.formats import FORMATS
+from crackqa.models.locate import locate, model_sha256, other_models
 from crackqa.models.probe import is_unbounded
 from crackqa.models.tensorflow_core import starting_runtime
-from crackqa.settings import Graph
+from crackqa.record import ModelInfo
 from crackqa.settings.functions import name_of
+from crackqa.settings.schema import Graph
 
-CALLABLE = "Python callable"
-_LOADERS = {
-    "TF1 checkpoint": "checkpoint",
-    "frozen graph": "frozen",
-    "SavedModel": "saved_model",
-    "Keras": "keras_file",
-    "TFLite": "tflite",
-    "ONNX": "onnx_file",
-}
 _LOADING = threading.RLock()
 
 
 class Model:
+    """A model file or a callable, with what the settings say of it."""
+
     def __init__(self, source: object, graph: Graph, classes: int, *, trusted: bool) -> None:
         self.graph, self.classes, self.trusted = graph, classes, trusted
         self.function: Callable[[Array], Any] | None = None
         self.sha256: str | None = None
         self.others: dict[str, str] = {}
+        self.format, self.libraries = "Python callable", tuple[str, ...]()
         if source is None:
             raise CrackQAError(
                 "No model was given. Name it with `crackqa run MODEL DATA`, "
@@ -44,12 +39,13 @@ class Model:
             )
         if isinstance(source, str | os.PathLike):
             self.path = os.path.abspath(source)
-            self.files = locate(self.path)
+            kind, self.files = locate(self.path)
+            self.format, self.libraries = kind.name, kind.libraries
             self.sha256 = model_sha256(self.files)
             self.others = other_models(self.path, self.files)
         elif callable(source):
             self.function, self.path = source, name_of(source)
-            self.files = ModelFiles(CALLABLE, self.path)
+            self.files = ModelFiles(self.path)
         else:
             raise CrackQAError(f"The model must be a path or a callable, not {name_of(source)}.")
 
@@ -58,14 +54,6 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "runtime"}
-
-    @property
-    def format(self) -> str:
-        return self.files.format
-
-    @property
-    def is_predictions(self) -> bool:
-        return self.format == PREDICTIONS
 
     def is_thread_safe(self) -> bool:
         """A user's code is never taken to be."""
@@ -77,8 +65,6 @@ class Model:
 
     @cached_property
     def runtime(self) -> Runtime:
-        if self.is_predictions:
-            raise CrackQAError(f"{self.path} holds predictions; this needs the model itself.")
         if self.function is not None:
             if hasattr(self.function, "layers") and hasattr(self.function, "compile"):
                 from crackqa.models.formats.keras_file import keras_runtime
@@ -88,10 +74,11 @@ class Model:
             return Runtime(ModelInfo(), self.function)
         try:
             with _LOADING, starting_runtime():
-                loader = import_module(f"crackqa.models.formats.{_LOADERS[self.format]}")
-                runtime: Runtime = loader.load(self.files, self.graph, self.classes, self.trusted)
+                if (kind := FORMATS[self.format]).extra:
+                    import_extra(*kind.extra, f"The format {kind.name}")
+                runtime = kind.load(self.files, self.graph, self.classes, self.trusted)
         except CrackQAError as error:
-            raise CrackQAError(f"Cannot use the model {self.path}. {error}") from None
+            raise CrackQAError(f"Cannot use the model {self.path}. {error}") from error
         except Exception as error:
             raise CrackQAError(
                 f"Cannot load the model {self.path} as {self.format} ({brief(error)}). If it is "

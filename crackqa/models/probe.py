@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from crackqa.arrays import Array
-from crackqa.models.base import Runtime, Shape, choose, fits_scores
+from crackqa.models.base import Runtime, choose, fits_scores
+from crackqa.record import Shape
 
 
 def scores_runtime(

@@ -5,22 +5,25 @@ import importlib.util
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
+from pkgutil import resolve_name
 from types import ModuleType, SimpleNamespace
+from typing import Any
 
-MODULES = {
-    "config": "tensorflow.core.protobuf.config_pb2",
-    "graph": "tensorflow.core.framework.graph_pb2",
-    "meta_graph": "tensorflow.core.protobuf.meta_graph_pb2",
-    "saved_model": "tensorflow.core.protobuf.saved_model_pb2",
-    "session": "tensorflow.python.client.session",
-    "importer": "tensorflow.python.framework.importer",
-    "ops": "tensorflow.python.framework.ops",
-    "registry": "tensorflow.python.framework.op_def_registry",
-    "tensor_util": "tensorflow.python.framework.tensor_util",
+from crackqa.errors import explained
+
+# By its name in `tf.compat.v1`, where each is kept. That is private, and may move in any release.
+_PRIVATE_HOMES = {
+    "ConfigProto": "tensorflow.core.protobuf.config_pb2:ConfigProto",
+    "GraphDef": "tensorflow.core.framework.graph_pb2:GraphDef",
+    "MetaGraphDef": "tensorflow.core.protobuf.meta_graph_pb2:MetaGraphDef",
+    "Session": "tensorflow.python.client.session:Session",
+    "import_graph_def": "tensorflow.python.framework.importer:import_graph_def",
+    "Graph": "tensorflow.python.framework.ops:Graph",
+    "get_static_value": "tensorflow.python.framework.tensor_util:constant_value",
 }
 # A user's own values win.
 ENVIRONMENT = {
@@ -59,18 +62,40 @@ def has_started() -> bool:
 
 
 @cache
-def core() -> SimpleNamespace:
-    """The modules above, without `tensorflow/__init__.py`, which takes three times as long."""
-    is_whole = "tensorflow" in sys.modules
-    with bare_package():
-        if not is_whole:  # the package's own first steps; modules read the switch as they load
-            import_module("tensorflow.python.pywrap_tensorflow")
+def core() -> Any:
+    """The names above, if possible without `tensorflow/__init__.py`, which takes far longer."""
+    if "tensorflow" not in sys.modules:
+        with suppress(Exception), _bare_package():
+            import_module("tensorflow.python.pywrap_tensorflow")  # the package's own first steps
             import_module("tensorflow.python.tf2").enable()
-        return SimpleNamespace(**{name: import_module(path) for name, path in MODULES.items()})
+            return SimpleNamespace(**{n: resolve_name(home) for n, home in _PRIVATE_HOMES.items()})
+    with explained("TensorFlow cannot be imported", "Install it again: pip install tensorflow."):
+        return import_module("tensorflow").compat.v1
+
+
+@cache
+def op_definition(op: str) -> Any:
+    """None for an operation that this TensorFlow lacks."""
+    with suppress(Exception):
+        return core().Graph().op_def_for_type(op)
+
+
+def saved_model_message() -> Any:
+    """An empty one, from which a graph's message can be had too. No runtime is started for it."""
+    return _saved_model_type()()
+
+
+@cache
+def _saved_model_type() -> Any:
+    name = "tensorflow.core.protobuf.saved_model_pb2:SavedModel"
+    with suppress(Exception), _bare_package():
+        return resolve_name(name)
+    core()
+    return resolve_name(name)
 
 
 @contextmanager
-def bare_package() -> Iterator[None]:
+def _bare_package() -> Iterator[None]:
     """An empty package stands in for TensorFlow, and what loads under it is then put aside.
 
     Any later import of TensorFlow, or of a part of it, therefore runs in full as usual.
@@ -82,6 +107,8 @@ def bare_package() -> Iterator[None]:
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("TensorFlow is not installed: pip install tensorflow")
     sys.modules["tensorflow"] = importlib.util.module_from_spec(spec)
+    if isinstance(spec.loader, _Resumer):
+        sys.modules.update(spec.loader.loaded)
     try:
         yield
     finally:
@@ -95,7 +122,7 @@ class _Resumer(SourceFileLoader):
     def __init__(self, init_file: str) -> None:
         super().__init__("tensorflow", init_file)
         names = [name for name in sys.modules if name.startswith("tensorflow.")]
-        self._loaded = {name: sys.modules.pop(name) for name in names}
+        self.loaded = {name: sys.modules.pop(name) for name in names}
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         if name != self.name:
@@ -103,5 +130,5 @@ class _Resumer(SourceFileLoader):
         return importlib.util.spec_from_file_location(name, self.path, loader=self)
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules.update(self._loaded)
+        sys.modules.update(self.loaded)
         super().exec_module(module)

@@ -13,6 +13,7 @@ from crackqa.arrays import Array
 from crackqa.pixels import bit_depth
 from crackqa.pixels.jpeg import decode_jpeg
 from crackqa.pixels.memory import room_for
+from crackqa.samples.dataset import Sample
 from crackqa.samples.image_files import FORMATS, UnreadableImage, read_bytes, what_it_is_instead
 
 MAX_PIXELS = 250_000_000
@@ -44,6 +45,8 @@ class Decoding:
 
 
 class Decoded(NamedTuple):
+    """A picture, and what its file said of it."""
+
     pixels: Array
     """(height, width, 3) uint8."""
     is_turned: bool = False
@@ -101,9 +104,17 @@ def decode(
 
 
 @contextmanager
-def pixels_of(file: str, how: Decoding, *, preview: int = MAX_PIXELS) -> Iterator[Array]:
+def pixels_of(sample: Sample, how: Decoding, *, preview: int = MAX_PIXELS) -> Iterator[Array]:
     with ExitStack() as held:
-        yield decode(read_bytes(file), how, held, preview=preview).pixels
+        longest = MAX_PIXELS if sample.region else preview
+        yield region_of(decode(read_bytes(sample.file), how, held, preview=longest).pixels, sample)
+
+
+def region_of(pixels: Array, sample: Sample) -> Array:
+    left, top, right, bottom = sample.region or (0, 0, pixels.shape[1], len(pixels))
+    if not (0 <= left < right <= pixels.shape[1] and 0 <= top < bottom <= len(pixels)):
+        raise UnreadableImage(f"is not within the picture's {pixels.shape[1]}x{len(pixels)} pixels")
+    return pixels[top:bottom, left:right]
 
 
 def _opened(content: bytes) -> tuple[Image.Image, bool]:

@@ -44,9 +44,9 @@ def thumbnail(decoded: Decoded) -> Thumbnail:
 def image_stats(thumbnails: list[Thumbnail]) -> Array:
     """A `IMAGE_STATS` record for each picture.
 
-    The fingerprint is the thumbnail's fine detail with its local contrast evened out. Two views of one
-    picture then agree in the grain everywhere, while two roads that share only a bright lane line
-    or a shadow do not.
+    The fingerprint is the thumbnail's fine detail with its local contrast evened out. Two views
+    of one picture then agree in the grain everywhere, while two roads that share only a bright
+    lane line or a shadow do not.
     """
     records = np.zeros(len(thumbnails), IMAGE_STATS)
     pictures, fields = zip(*thumbnails, strict=True)
@@ -62,7 +62,7 @@ def image_stats(thumbnails: list[Thumbnail]) -> Array:
 
 
 def unit_vectors(fingerprints: Array) -> Array:
-    """Scaled so that the sum of the products of two fingerprints is their cosine similarity."""
+    """Scaled so that the dot product of two fingerprints is their cosine similarity."""
     vectors = fingerprints.astype(np.float32)
     length = np.sqrt(np.einsum("nij,nij->n", vectors, vectors))
     vectors /= np.maximum(length, 1)[:, None, None]

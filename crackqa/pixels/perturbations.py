@@ -1,4 +1,4 @@
-"""The changes that field tests make to a picture: float32 (H, W, C) from 0 to 255."""
+"""What robustness tests do to a picture: float32 (H, W, C) from 0 to 255."""
 
 import io
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from PIL import Image
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.pixels.resize import to_image
-from crackqa.settings import UserFunction
+from crackqa.settings.functions import UserFunction
 
 
 def _random(seed: int) -> np.random.RandomState:
@@ -52,37 +52,45 @@ def _jpeg(picture: Array, strength: float, seed: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Kind:
+class PerturbationKind:
+    """One of the built-in perturbations."""
+
     apply: Callable[[Array, float, int], Array]
     strength: float | None = None
-    """The default; None for a change that has no strength."""
-    strongest: float = 1
+    """The default; None for one that has no strength."""
+    strengths: tuple[float, float] = (0.001, 1)
+    is_quarter_turn: bool = False
+    """It swaps the picture's sides, and so longitudinal and transverse."""
 
 
 PERTURBATIONS = {
-    "mirror": Kind(lambda picture, *_: picture[:, ::-1]),
-    "flip": Kind(lambda picture, *_: picture[::-1]),
-    "rotate180": Kind(lambda picture, *_: picture[::-1, ::-1]),
-    "rotate90": Kind(lambda picture, *_: np.rot90(picture)),
-    "darker": Kind(lambda picture, strength, _: picture * (1 - strength), 0.3),
-    "brighter": Kind(lambda picture, strength, _: picture * (1 + strength), 0.3, strongest=10),
-    "low_contrast": Kind(_low_contrast, 0.4),
-    "shadow": Kind(_shadow, 0.4),
-    "motion_blur": Kind(_motion_blur, 0.03),
-    "noise": Kind(_noise, 0.02),
-    "jpeg": Kind(_jpeg, 50, strongest=100),
+    "mirror": PerturbationKind(lambda picture, *_: picture[:, ::-1]),
+    "flip": PerturbationKind(lambda picture, *_: picture[::-1]),
+    "rotate180": PerturbationKind(lambda picture, *_: picture[::-1, ::-1]),
+    "rotate90": PerturbationKind(lambda picture, *_: np.rot90(picture), is_quarter_turn=True),
+    "darker": PerturbationKind(lambda picture, strength, _: picture * (1 - strength), 0.3),
+    "brighter": PerturbationKind(
+        lambda picture, strength, _: picture * (1 + strength), 0.3, (0.001, 10)
+    ),
+    "low_contrast": PerturbationKind(_low_contrast, 0.4),
+    "shadow": PerturbationKind(_shadow, 0.4),
+    "motion_blur": PerturbationKind(_motion_blur, 0.03),
+    "noise": PerturbationKind(_noise, 0.02),
+    "jpeg": PerturbationKind(_jpeg, 50, (1, 100)),
 }
 
 
 @dataclass(frozen=True)
 class Perturbation:
+    """A built-in kind at some strength, or the user's own function."""
+
     name: str
     strength: float | None = None
     function: UserFunction | None = None
 
-    def precedes_resize(self, size: tuple[int, int] | None) -> bool:
-        """A quarter turn of the resized picture would not fit a model that is not square."""
-        return self.name == "rotate90" and size is not None and size[0] != size[1]
+    @property
+    def is_quarter_turn(self) -> bool:
+        return self.function is None and PERTURBATIONS[self.name].is_quarter_turn
 
     def __call__(self, picture: Array, seed: int) -> Array:
         """`seed` comes from the image's content, so each image always meets the same change."""

@@ -10,19 +10,39 @@ from crackqa.errors import CrackQAError, check_choice, explained
 from crackqa.pixels.decode import Decoding
 from crackqa.pixels.resize import RESIZES, Size, in_bands, to_8_bit_values
 from crackqa.samples.image_files import UnreadableImage
-from crackqa.settings import Preprocess, UserFunction
+from crackqa.settings.functions import UserFunction
+from crackqa.settings.schema import Preprocess
 
 PerChannel = float | tuple[float, ...]
 
-# (pixel / divisor - mean) / std, in RGB order
-SCALES: dict[str, tuple[float, PerChannel, PerChannel]] = {
-    "0..1": (255, 0, 1),
-    "0..255": (1, 0, 1),
-    "-1..1": (127.5, 1, 1),
-    "imagenet": (255, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
-    "caffe": (1, (123.68, 116.779, 103.939), 1),
+
+@dataclass(frozen=True)
+class Scale:
+    """(pixel / divisor - mean) / std, with both in RGB order."""
+
+    divisor: float
+    mean: PerChannel = 0
+    std: PerChannel = 1
+    channels: str | None = None
+    """The order that comes with it."""
+
+    @property
+    def is_for_colour(self) -> bool:
+        return isinstance(self.mean, tuple)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        ends = (np.array([[0], [255]]) / self.divisor - self.mean) / self.std
+        return float(ends.min()), float(ends.max())
+
+
+SCALES = {
+    "0..1": Scale(255),
+    "0..255": Scale(1),
+    "-1..1": Scale(127.5, 1),
+    "imagenet": Scale(255, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    "caffe": Scale(1, (123.68, 116.779, 103.939), channels="bgr"),
 }
-COLOUR_SCALES = ("imagenet", "caffe")
 CHANNELS = ("rgb", "bgr")
 _MOST_FLOAT_PIXELS = 70_000_000
 
@@ -50,7 +70,11 @@ def check_preprocess(given: Preprocess) -> None:
         raise CrackQAError(
             f"[preprocess] `function` does all the preprocessing. Remove {', '.join(also)}."
         )
-    if given.scale in COLOUR_SCALES and (given.mean, given.std) != (None, None):
+    if (
+        given.scale
+        and SCALES[given.scale].is_for_colour
+        and (given.mean, given.std) != (None, None)
+    ):
         raise CrackQAError(
             f'[preprocess] scale = "{given.scale}" has its own mean and std. Remove yours, or '
             'use scale = "0..1" or "0..255".'
@@ -85,9 +109,9 @@ class Pipeline:
         return Decoding(self.exif, self.bits)
 
     @property
-    def picture_key(self) -> tuple[object, ...]:
+    def picture_steps(self) -> dict[str, Any]:
         """All that `picture` depends on."""
-        return self.size, self.grey, self.decoding, self.crop, self.resize
+        return {key: vars(self)[key] for key in ("exif", "bits", "crop", "grey", "size", "resize")}
 
     def picture(self, pixels: Array) -> Array:
         """Cropped and resized: float32 (height, width, 1 or 3) from 0 to 255.
@@ -109,9 +133,9 @@ class Pipeline:
             result = self.function(np.array(to_8_bit_values(picture)))
             with explained(f"The function {self.function} gave no array", "Return the input."):
                 return np.asarray(result).astype(np.float32, casting="same_kind")
-        divisor, *built_in = SCALES[self.scale]
-        values = np.divide(within_limit(picture), np.float32(divisor), dtype=np.float32)
-        for mean, std in (built_in, (self.mean or 0, self.std or 1)):
+        scale = SCALES[self.scale]
+        values = np.divide(within_limit(picture), np.float32(scale.divisor), dtype=np.float32)
+        for mean, std in ((scale.mean, scale.std), (self.mean or 0, self.std or 1)):
             if (mean, std) != (0, 1):
                 values = (values - np.array(mean, np.float32)) / np.array(std, np.float32)
         return values[:, :, ::-1] if self.channels == "bgr" else values

@@ -9,34 +9,31 @@ import pytest
 from crackqa.plugin.detector import DETECTOR
 
 if TYPE_CHECKING:
-    from crackqa.checks.base import Gate
     from crackqa.evaluation import Evaluation
-    from crackqa.models.model import Model
+    from crackqa.record import Gate
     from crackqa.samples.dataset import Dataset
     from crackqa.scoring.predictions import Predictions
+    from crackqa.scoring.scored_model import PredictionSource
 
 
 @pytest.fixture(scope="session")
 def crackqa_data(pytestconfig: pytest.Config) -> Dataset:
     """The validation set: `paths`, `labels` and `classes`."""
-    work = pytestconfig.stash[DETECTOR].work_for_fixture()
-    return work.or_fail(lambda: work.data)
+    return pytestconfig.stash[DETECTOR].or_fail(lambda run: run.data)
 
 
 @pytest.fixture(scope="session")
-def crackqa_model(pytestconfig: pytest.Config) -> Model:
+def crackqa_model(pytestconfig: pytest.Config) -> PredictionSource:
     """The model, restored on first use: `predict(batch)` and `info`."""
-    work = pytestconfig.stash[DETECTOR].work_for_fixture()
-    return work.or_fail(work.open_model)
+    return pytestconfig.stash[DETECTOR].or_fail(lambda run: run.open_model())
 
 
 @pytest.fixture(scope="session")
 def crackqa_evaluation(
-    pytestconfig: pytest.Config, crackqa_data: Dataset, crackqa_model: Model
+    pytestconfig: pytest.Config, crackqa_data: Dataset, crackqa_model: object
 ) -> Evaluation:
     """Every gate, metric and finding."""
-    work = pytestconfig.stash[DETECTOR].work_for_fixture()
-    return work.or_fail(lambda: work.evaluate(crackqa_data, crackqa_model))
+    return pytestconfig.stash[DETECTOR].or_fail(lambda run: run.evaluate(crackqa_model))
 
 
 @pytest.fixture(scope="session")

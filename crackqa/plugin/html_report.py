@@ -11,6 +11,8 @@ from pytest_html import plugin as pytest_html
 from crackqa.report.page import MOST_GATES
 from crackqa.text import printable
 
+_HEADING = '<div class="crackqa"><h2 class="pytest">The pytest run</h2></div>'
+
 
 class HtmlReport:
     """pytest-html reads its options once, at configure time, so this has it configure a second
@@ -18,8 +20,10 @@ class HtmlReport:
     as before, and gets our part too.
     """
 
-    def __init__(self, session: pytest.Session, file: Path) -> None:
-        self._session, self.body = session, ""
+    def __init__(
+        self, session: pytest.Session, file: Path, unloaded: list[pytest.CollectReport]
+    ) -> None:
+        self._session, self._unloaded, self.body = session, unloaded, ""
         self._rows = 0
         self._is_ours = False
         config = session.config
@@ -46,9 +50,9 @@ class HtmlReport:
         self._plugin.pytest_runtest_logreport(own)
         self._is_ours = False
 
-    def write(self, title: str, body: str, collection_errors: list[pytest.CollectReport]) -> None:
-        self.body, self._data.title = body, title
-        for report in collection_errors:
+    def write(self, title: str, body: str) -> None:
+        self.body, self._data.title = body + _HEADING, title
+        for report in self._unloaded:
             self._plugin.pytest_collectreport(report)
         for part in self._data.additional_summary.values():
             part.clear()

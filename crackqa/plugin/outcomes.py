@@ -1,26 +1,21 @@
 """Count the gates at the end: which reported, and how."""
 
+import os
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
-from crackqa.checks.base import Gate
-from crackqa.gate_files import names_test
+from crackqa.plugin.items import Collected
+from crackqa.record import Gate
+from crackqa.run.gate_files import names_test
+from crackqa.run.gate_run import GateRun
 from crackqa.verdict.decision import TestResults
-
-
-class Collected(NamedTuple):
-    node: str
-    suite_gate: str | None
-    is_gate: bool
-    selected: bool
-    file: Path
 
 
 @dataclass
 class TestOutcomes:
+    """How each test ended, by its node id."""
+
     passed: set[str] = field(default_factory=set)
     excused: set[str] = field(default_factory=set)
     """Skipped, or expected to fail."""
@@ -53,40 +48,45 @@ class TestOutcomes:
             (message for phase, message in filter(None, failures) if phase == "setup"), None
         )
 
-    def failed_others(self, gates: list[Gate], collected: list[Collected] | None) -> list[str]:
+    def failed_others(self, gates: list[Gate], collected: list[Collected]) -> list[str]:
         """The failed tests that affect only the exit code."""
-        judged = {test.node for test in collected or () if test.suite_gate or test.is_gate}
+        judged = {test.node for test in collected if test.suite_gate or test.is_gate}
         return sorted(self.failed.keys() - judged - {gate.id for gate in gates})
 
     def results(
-        self, require: tuple[str, ...], collected: list[Collected], unloaded: list[str]
+        self, run: GateRun, collected: list[Collected], unloaded: list[pytest.CollectReport]
     ) -> TestResults:
-        own, missing = self._own_gates(require, collected)
-        return TestResults(
-            passed={t.suite_gate for t in collected if t.suite_gate and t.node in self.passed},
-            failed={t.suite_gate for t in collected if t.suite_gate and t.node in self.failed},
-            own_gates=own,
-            missing=unloaded + missing,
+        require, seen = run.settings.require, {test.file for test in collected}
+        left_out, unseen = (
+            [os.path.relpath(f) for f in files if f not in seen] for files in run.own_files()
         )
-
-    def _own_gates(
-        self, require: tuple[str, ...], collected: list[Collected]
-    ) -> tuple[list[Gate], list[str]]:
-        """The user's own gates, and those among them that had to report and did not."""
-        gates = []
-        missing = [name for name in require if not any(names_test(name, t.node) for t in collected)]
+        causes = {one.nodeid: one.longreprtext.strip().rpartition("\n")[2] for one in unloaded}
+        missing = [
+            f"{file} (it failed to load, and may hold gates: {why.removeprefix('E   ')})"
+            for file, why in causes.items()
+        ]
+        missing += [file for file in unseen if file not in require]
+        missing += [
+            name for name in require if not any(names_test(name, t.node) for t in collected)
+        ]
+        own, optional = [], list[str]()
         for node, suite_gate, is_gate, selected, _ in collected:
             required = any(names_test(name, node) for name in require)
-            if suite_gate is not None or not (is_gate or required or node in self.used_fixtures):
-                continue
-            if node in self.failed:
-                name = node.rpartition("::")[2]
-                gates.append(Gate(node, passed=False, message=f"{name}: {self.failed[node][1]}"))
-            elif node in self.passed:
-                gates.append(Gate(node, passed=True))
-            else:
-                gates.append(Gate(node))
+            if suite_gate is None and (is_gate or required or node in self.used_fixtures):
+                own.append(gate := self._own_gate(node))
                 # One that was due to run and left no word may well have failed.
-                if required or (selected and node not in self.excused):
-                    missing.append(node)
-        return gates, missing
+                is_due = required or (selected and node not in self.excused)
+                if gate.passed is None:
+                    (missing if is_due else optional).append(node)
+        passed, failed = (
+            {test.suite_gate for test in collected if test.suite_gate and test.node in nodes}
+            for nodes in (self.passed, self.failed)
+        )
+        return TestResults(passed, failed, own, missing, optional + left_out)
+
+    def _own_gate(self, node: str) -> Gate:
+        subject = node.partition("::")[2]
+        if node in self.failed:
+            message = f"{node.rpartition('::')[2]}: {self.failed[node][1]}"
+            return Gate(node, passed=False, message=message, subject=subject)
+        return Gate(node, passed=node in self.passed or None, subject=subject)

@@ -9,16 +9,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crackqa.errors import CrackQAError
+from crackqa.i18n import _, translated
 from crackqa.text import printable
 
 if TYPE_CHECKING:
     from crackqa.record import Record
 
 MATRIX, BARS = "confusion_matrix.png", "stacked_bars.png"
+_WORDS = {
+    "matrix": _("Confusion matrix"),
+    "true": _("True class"),
+    "predicted": _("Predicted class"),
+    "share": _("Share of the class's images"),
+    "bars": _("Correct and wrong, by class"),
+    "correct": _("correct"),
+    "wrong": _("wrong"),
+    "threshold": _("threshold"),
+    "untested": _("untested"),
+}
 
 
 @dataclass(frozen=True)
 class Charts:
+    """The two pictures, as PNG."""
+
     matrix: bytes
     bars: bytes
     box: list[float]
@@ -47,6 +61,9 @@ class ChartProcess:
 
         in_english = dict(zip(DEFAULT_NAMES["zh"], DEFAULT_NAMES["en"], strict=True))
         thresholds = {gate.id: gate.threshold for gate in record.gates}
+        words = dict(_WORDS)
+        if record.demo:
+            words |= {key: _("{title} (demo)", title=words[key]) for key in ("matrix", "bars")}
         spec = {
             "counts": record.confusion_matrix,
             "names": [" ".join(printable(name).split()) for name in record.classes],
@@ -54,8 +71,8 @@ class ChartProcess:
                 in_english.get(name, f"class {i}") for i, name in enumerate(record.classes)
             ],
             "thresholds": [thresholds.get(f"recall[{name}]") for name in record.classes],
-            "language": record.settings["language"],
-            "demo": record.demo,
+            "words": {key: translated(text, record.language) for key, text in words.items()},
+            "plain_words": words,
             "matrix_file": str(self._folder / MATRIX),
             "bars_file": str(self._folder / BARS),
         }

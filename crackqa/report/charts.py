@@ -1,4 +1,4 @@
-"""Draw the confusion matrix and the stacked bars. `painter` runs this as a process of its own."""
+"""Draw the matrix and the stacked bars. `ChartProcess` runs this in a second process."""
 
 import json
 import os
@@ -18,56 +18,23 @@ from crackqa.report.fonts import bundled_font
 _DPI = 130
 _LONGEST_LABEL = 26
 _MOST_LABELS = 180  # with more classes, their labels and counts would overlap
-_RIGHT, _WRONG = (
-    "#2166ac",
-    "#f4a23a",
-)  # blue and orange, hatched too, suit every kind of colour vision
-_WORDS = {
-    "en": {
-        "matrix": "Confusion matrix",
-        "true": "True class",
-        "predicted": "Predicted class",
-        "share": "Share of the class's images",
-        "bars": "Correct and wrong, by class",
-        "correct": "correct",
-        "wrong": "wrong",
-        "threshold": "threshold",
-        "untested": "untested",
-        "demo": " (demo)",
-    },
-    "zh": {
-        "matrix": "混淆矩阵",
-        "true": "真实类别",
-        "predicted": "预测类别",
-        "share": "占该类图像的比例",
-        "bars": "各类别的正确与错误",
-        "correct": "正确",
-        "wrong": "错误",
-        "threshold": "阈值",
-        "untested": "未测试",
-        "demo": "（演示）",
-    },
-}
+_RIGHT, _WRONG = "#2166ac", "#f4a23a"  # hatched too, these suit every kind of colour vision
 
 
 def draw(spec: dict[str, Any]) -> dict[str, Any]:
     """Save both charts. Returns where the matrix's cells lie, and whether a font was lacking."""
     mpl.rcdefaults()
-    words = _WORDS[spec["language"]]
+    words = spec["words"]
     families, undrawable = _fonts_for("".join([*spec["names"], *words.values()]))
     mpl.rcParams.update({"font.family": families, "font.size": 10, "text.parse_math": False})
     if undrawable & set("".join(words.values())):
-        words = _WORDS["en"]
+        words = spec["plain_words"]
     labels = [
         _clipped(plain if undrawable & set(name) else name)
         for name, plain in zip(spec["names"], spec["plain_names"], strict=True)
     ]
     if len(set(labels)) < len(labels):
         labels = [f"{index} {label}" for index, label in enumerate(labels)]
-    words = {
-        **words,
-        **{key: words[key] + words["demo"] * spec["demo"] for key in ("matrix", "bars")},
-    }
     counts = np.array(spec["counts"])
     matrix, box = _matrix(counts, labels, words)
     bars = _bars(counts, labels, spec["thresholds"], words, matrix.get_figheight())

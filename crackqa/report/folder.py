@@ -3,82 +3,100 @@
 import json
 import os
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import filelock
 
 from crackqa.errors import CrackQAError
-from crackqa.evaluation import Evaluation
-from crackqa.record import Record, as_builtins
+from crackqa.record import Record
 from crackqa.report import markdown
-from crackqa.report.chart_process import BARS, MATRIX
+from crackqa.report.chart_process import BARS, MATRIX, ChartProcess
 from crackqa.report.junit import junit
+from crackqa.report.page import page
+from crackqa.scoring.pictures import PictureService
 from crackqa.scoring.predictions_csv import write_predictions
+from crackqa.settings.schema import as_builtins
 
 VERDICT, PAGE, PREDICTIONS = "verdict.json", "report.html", "predictions.csv"
 OUTPUTS = (VERDICT, PAGE, "summary.md", "junit.xml", MATRIX, BARS, PREDICTIONS)
+_PLAIN_PAGE = '<!DOCTYPE html>\n<html><meta charset="utf-8"><title>{}</title><body>{}</body></html>'
 
 
-def refuse_to_overwrite(folder: Path, inputs: Iterable[object]) -> None:
-    for given in inputs:
-        for output in (folder / name for name in OUTPUTS):
-            exists = isinstance(given, str) and os.path.exists(given) and output.exists()
-            if exists and output.samefile(str(given)):
+class ReportFolder(ExitStack):
+    """One run's hold on the folder, until it is closed."""
+
+    def __init__(self, path: Path, charts: ChartProcess | None = None) -> None:
+        super().__init__()
+        self.path, self._charts = path, charts
+
+    def refuse_to_overwrite(self, inputs: Iterable[str]) -> None:
+        outputs = [self.path / name for name in OUTPUTS if (self.path / name).exists()]
+        for given in filter(os.path.exists, inputs):
+            if any(output.samefile(given) for output in outputs):
                 raise CrackQAError(
                     f"This run would overwrite its own input {given}, so nothing was touched. "
-                    f"Copy that file out of {folder}, or choose another folder with --reports."
+                    f"Copy that file out of {self.path}, or choose another folder with --reports."
                 )
 
+    def claim(self, inputs: Iterable[str], *, keep_predictions: bool = False) -> None:
+        """Keep other runs out, and remove the last outputs, beginning with the verdict."""
+        self.refuse_to_overwrite(inputs)
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = self.path / ".crackqa.lock"
+        try:
+            self.enter_context(filelock.FileLock(lock).acquire(blocking=False))
+        except filelock.Timeout:
+            raise CrackQAError(
+                f"Another run is writing to {self.path}, so nothing was touched. Wait for it to "
+                "end, or choose another folder with --reports."
+            ) from None
+        if os.name != "nt":  # where the library removes it, and an open file cannot be
+            self.callback(lock.unlink, missing_ok=True)
+        for name in OUTPUTS:
+            if not (keep_predictions and name == PREDICTIONS):
+                (self.path / name).unlink(missing_ok=True)
 
-def lock(folder: Path) -> Callable[[], None]:
-    """Keep other runs out of the folder. Returns the function that lets them in again."""
-    folder.mkdir(parents=True, exist_ok=True)
-    file = folder / ".crackqa.lock"
-    held = filelock.FileLock(file)
-    try:
-        held.acquire(blocking=False)
-    except filelock.Timeout:
-        raise CrackQAError(
-            f"Another run is writing to {folder}, so nothing was touched. Wait for it to end, or "
-            "choose another folder with --reports."
-        ) from None
+    def write(
+        self,
+        record: Record,
+        pictures: PictureService | None,
+        write_page: Callable[[str, str], object] | None = None,
+    ) -> None:
+        """`write_page` takes the title and our part of the page. The verdict goes last."""
+        charts = self._charts or ChartProcess(self.path)
+        self.callback(charts.close)
+        with ThreadPoolExecutor(1) as pool:
+            if pictures is not None:
+                charts.begin(record)
+            body = pool.submit(page, record, pictures, charts.finish)
+            if pictures is not None:
+                with open(
+                    self.path / PREDICTIONS,
+                    "w",
+                    encoding="utf-8",
+                    errors="surrogateescape",
+                    newline="",
+                ) as stream:
+                    write_predictions(pictures.predictions, stream)
+        title = f"crackqa{' demo' if record.demo else ''}: {record.verdict}"
+        (write_page or self._write_page)(title, body.result())
+        summary = markdown.summary(record)
+        (self.path / "summary.md").write_text(summary, encoding="utf-8")
+        self.write_junit(record)
+        if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with suppress(OSError), open(step_summary, "a", encoding="utf-8") as stream:
+                stream.write(
+                    f"\n{summary}"
+                )  # absent inside a container, which is no reason to fail
+        draft = self.path / f".{VERDICT}.part"
+        document = json.dumps(as_builtins(record), indent=1, ensure_ascii=False, allow_nan=False)
+        draft.write_text(f"{document}\n", encoding="utf-8", errors="backslashreplace")
+        draft.replace(self.path / VERDICT)
 
-    def release() -> None:
-        with suppress(OSError):  # Windows keeps a file that is open
-            file.unlink()
-        held.release()
+    def write_junit(self, record: Record) -> None:
+        (self.path / "junit.xml").write_bytes(junit(record))
 
-    return release
-
-
-def clear(folder: Path, *, keep_predictions: bool) -> None:
-    """The verdict goes first, so that even a run killed now leaves no stale `accepted`."""
-    for name in OUTPUTS:
-        if not (keep_predictions and name == PREDICTIONS):
-            (folder / name).unlink(missing_ok=True)
-
-
-def write_table(folder: Path, evaluation: Evaluation) -> None:
-    with open(
-        folder / PREDICTIONS, "w", encoding="utf-8", errors="surrogateescape", newline=""
-    ) as stream:
-        write_predictions(evaluation.predictions, stream)
-
-
-def write_junit(folder: Path, record: Record) -> None:
-    (folder / "junit.xml").write_bytes(junit(record))
-
-
-def write_summaries(folder: Path, record: Record) -> None:
-    """The verdict goes last, and whole or not at all."""
-    summary = markdown.summary(record)
-    (folder / "summary.md").write_text(summary, encoding="utf-8")
-    write_junit(folder, record)
-    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with suppress(OSError), open(step_summary, "a", encoding="utf-8") as stream:
-            stream.write(f"\n{summary}")  # absent inside a container, which is no reason to fail
-    draft = folder / f".{VERDICT}.part"
-    document = json.dumps(as_builtins(record), indent=1, ensure_ascii=False, allow_nan=False)
-    draft.write_text(f"{document}\n", encoding="utf-8", errors="backslashreplace")
-    draft.replace(folder / VERDICT)
+    def _write_page(self, title: str, body: str) -> None:
+        (self.path / PAGE).write_text(_PLAIN_PAGE.format(title, body), encoding="utf-8")

@@ -1,163 +1,191 @@
-"""Choose which pictures the page shows: findings, field tests, regressions and mistakes."""
+"""The pictures that the page embeds, as many as a budget of bytes allows."""
 
+import base64
+import io
 import os
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+from itertools import zip_longest
+from typing import TypeVar
 
 import numpy as np
 
-from crackqa.checks.base import Finding
-from crackqa.evaluation import Evaluation
-from crackqa.pixels.decode import pixels_of
-from crackqa.pixels.preprocess import decoding_of
-from crackqa.report import pictures
-from crackqa.report.pictures import LARGE, SMALL, Card
-from crackqa.settings import Preprocess
+from crackqa.arrays import Array
+from crackqa.i18n import _
+from crackqa.pixels.resize import to_image
+from crackqa.record import Finding, PerturbationResult, Record
+from crackqa.samples.dataset import Sample
+from crackqa.samples.image_files import UnreadableImage
+from crackqa.scoring.pictures import PictureService
+from crackqa.scoring.stream import prefetch_map
 
+_LARGE, _SMALL = 1024, 400
+_MARKUP_BYTES = 1200
 _MOST_GROUPS = 150
 _MOST_A_GROUP = 24
-_MOST_A_FINDING = {"leak": 30, "suspect_label": 10}
-_USUAL_A_FINDING = 6
-_MOST_TURNED_WRONG = 24
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Card:
+    """A thumbnail that enlarges, perhaps beside what the model was given."""
+
+    name: str
+    caption: str
+    picture: str
+    given: str | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.picture) + len(self.given or "") + 4 * len(self.name) + _MARKUP_BYTES
 
 
 @dataclass(frozen=True)
 class Group:
+    """The mistakes of one cell of the matrix."""
+
     true: int
     predicted: int
     count: int
     cards: list[Card]
 
 
-@dataclass
-class Gallery:
-    groups: list[Group] = field(default_factory=list)
-    turned_wrong: list[Card] = field(default_factory=list)
-    field_tests: dict[str, list[list[Card]]] = field(default_factory=dict)
-    findings: dict[str, list[list[Card]]] = field(default_factory=dict)
-    """By kind: sets of pictures that belong side by side."""
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _embedded(pixels: Array, longest: int) -> str:
+    step = max(1, max(pixels.shape) // (4 * longest))  # spares copying all of a huge picture
+    image = to_image(pixels[::step, ::step])
+    if (factor := -(-max(image.size) // longest)) > 1:
+        image = image.reduce(factor)
+    saved = io.BytesIO()
+    image.save(saved, "JPEG", quality=85 if max(image.size) <= 256 else 65)
+    return data_uri(saved.getvalue(), "jpeg")
 
 
 class GalleryBuilder:
-    def __init__(self, evaluation: Evaluation) -> None:
-        self._record, self._predictions = evaluation.record, evaluation.predictions
-        self._views, self._data = evaluation.views, evaluation.predictions.data
-        self._given = evaluation.given
-        given = self._record.settings["preprocess"]
-        self._decoding = decoding_of(Preprocess(exif=given["exif"], bits=given["bits"]))
+    """Each request may take a share of the budget. `groups` comes last, and gets all the rest."""
+
+    def __init__(self, record: Record, pictures: PictureService, budget: int) -> None:
+        self._record, self._pictures, self._predictions = record, pictures, pictures.predictions
+        self._data, self._names = pictures.predictions.data, record.classes
         self._index = {path: index for index, path in enumerate(self._data.paths)}
-        self._mistakes: dict[int, list[Card]] = {}
+        self._share, self._left = budget // 6, budget
+        self._mistake = cache(self._mistake_cards)
 
-    def gallery(self, budget: int) -> Gallery:
-        """Each part may take a share of the budget; the mistakes get all that is left."""
-        record, gallery, share = self._record, Gallery(), budget // 6
+    def mistakes(self, paths: Iterable[str]) -> list[Card]:
+        [sets] = self._within(self._share, self._mistake, [[self._index[path] for path in paths]])
+        return [card for [card] in sets]
 
-        sets = pictures.in_turn(map(self._sets_of, record.findings))
-        found = pictures.within(2 * share, self._finding_cards, sets)
-        for (kind, _), cards in found.items():
-            gallery.findings.setdefault(kind, []).append(cards)
+    def before_and_after(self, tests: Sequence[PerturbationResult]) -> dict[str, list[list[Card]]]:
+        queues = [[(test.name, path) for path in test.examples] for test in tests]
+        made = self._within(self._share, self._perturbed_cards, queues)
+        return {test.name: sets for test, sets in zip(tests, made, strict=True)}
 
-        examples = ([(test.name, path) for path in test.examples] for test in record.robustness)
-        changed = pictures.within(share, self._field_cards, pictures.in_turn(examples))
-        for (name, _), cards in changed.items():
-            gallery.field_tests.setdefault(name, []).append(cards)
+    def of_findings(self, findings: Sequence[Finding]) -> list[list[list[Card]]]:
+        """For each finding, sets of pictures that belong side by side."""
+        queues = [[(one, place) for place in range(self._count(one))] for one in findings]
+        return self._within(2 * self._share, self._finding_cards, queues)
 
-        regressions = record.baseline.turned_wrong[:_MOST_TURNED_WRONG] if record.baseline else []
-        turned = pictures.within(
-            share, self._mistake_cards, map(self._index.__getitem__, regressions)
-        )
-        gallery.turned_wrong = [card for [card] in turned.values()]
-
-        left = budget - pictures.spent(found) - pictures.spent(changed) - pictures.spent(turned)
-        gallery.groups = self._groups(left)
-        return gallery
-
-    def _groups(self, budget: int) -> list[Group]:
+    def groups(self) -> list[Group]:
         cells: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for index in self._predictions.mistakes.tolist():
-            cells[int(self._data.labels[index]), int(self._predictions.predicted[index])].append(
-                index
-            )
+        for i in self._predictions.mistakes.tolist():
+            cells[int(self._data.labels[i]), int(self._predictions.predicted[i])].append(i)
         largest = sorted(cells, key=lambda cell: (-len(cells[cell]), cell))[:_MOST_GROUPS]
-        queues = (cells[cell][:_MOST_A_GROUP] for cell in largest)
-        made = pictures.within(budget, self._mistake_cards, pictures.in_turn(queues))
+        made = self._within(self._left, self._mistake, [cells[c][:_MOST_A_GROUP] for c in largest])
         return [
-            Group(
-                *cell, len(cells[cell]), [made[index][0] for index in cells[cell] if index in made]
-            )
-            for cell in largest
+            Group(*cell, len(cells[cell]), [card for [card] in sets])
+            for cell, sets in zip(largest, made, strict=True)
         ]
+
+    def _within(
+        self, budget: int, make: Callable[[Item], list[Card]], queues: list[list[Item]]
+    ) -> list[list[list[Card]]]:
+        """The first of each queue, then the second of each, until the budget is spent."""
+
+        def attempt(job: tuple[int, Item]) -> tuple[int, list[Card]]:
+            try:
+                return job[0], make(job[1])
+            except UnreadableImage:  # gone since it was scored; the page says how many it shows
+                return job[0], []
+
+        jobs = (
+            (n, one)
+            for turn in zip_longest(*queues)
+            for n, one in enumerate(turn)
+            if one is not None
+        )
+        made: list[list[list[Card]]] = [[] for _ in queues]
+        floor = max(0, self._left - budget)
+        with closing(prefetch_map(attempt, jobs)) as results:
+            for queue, cards in results:
+                if self._left - (size := sum(card.size for card in cards)) < floor:
+                    break
+                self._left -= size
+                made[queue] += [cards] if cards else []
+        return made
+
+    def _original(self, root: str, path: str, longest: int) -> str:
+        with self._pictures.original(Sample(os.path.join(root, path)), longest) as pixels:
+            return _embedded(pixels, longest)
+
+    def _given(self, index: int, perturbation: str | None = None) -> str | None:
+        with self._pictures.as_given(index, perturbation) as picture:
+            return None if picture is None else _embedded(picture, _SMALL)
 
     def _mistake_cards(self, index: int) -> list[Card]:
-        if index not in self._mistakes:
-            card = Card(self._data.paths[index], self._scores(index), *self._own_and_given(index))
-            self._mistakes[index] = [card]
-        return self._mistakes[index]
-
-    def _own_and_given(self, index: int) -> tuple[str, str | None]:
-        file, sha256 = self._data.file(index), self._predictions.hashes[index]
-        if (given := self._given.get(sha256)) is not None:
-            return pictures.preview(file, self._decoding, LARGE), pictures.embed(given, SMALL)
-        view = self._views.get("")
-        with pixels_of(file, self._decoding) as pixels:
-            made = pictures.as_given(pixels, view, sha256) if view else None
-            return pictures.embed(pixels, LARGE), made
-
-    def _scores(self, index: int) -> str:
-        names, probabilities = self._data.classes.names, self._predictions.probabilities
+        path, probabilities = self._data.paths[index], self._predictions.probabilities
         true, predicted = self._data.labels[index], self._predictions.predicted[index]
-        if probabilities is None:
-            return f"taken for {names[predicted]}\nlabelled {names[true]}"
-        row = probabilities[index]
-        return f"{names[predicted]} {row[predicted]:.2f}\n{names[true]} {row[true]:.2f} (true)"
-
-    def _field_cards(self, example: tuple[str, str]) -> list[Card]:
-        name, path = example
-        index, names = self._index[path], self._data.classes.names
-        sha256 = self._predictions.hashes[index]
-        stages = [
-            ("before", "", self._predictions.predicted),
-            ("after", name, self._predictions.perturbed[name]),
-        ]
-        with pixels_of(self._data.file(index), self._decoding) as pixels:
-            return [
-                Card(path, f"{stage}: {names[predicted[index]]}", picture)
-                for stage, view, predicted in stages
-                if (picture := pictures.as_given(pixels, self._views[view], sha256))
-            ]
-
-    def _sets_of(self, finding: Finding) -> list[tuple[str, tuple[str, ...]]]:
-        sets: list[tuple[str, ...]] = [(twin.file, twin.twin) for twin in finding.twins]
-        sets = sets or [self._contrasting(group) for group in finding.groups[:_USUAL_A_FINDING]]
-        if finding.kind in ("blank", "suspect_label"):
-            sets = [(path,) for path in finding.files]
+        names = {"predicted": self._names[predicted], "true": self._names[true]}
+        caption = _("taken for {predicted}\nlabelled {true}", **names)
+        if probabilities is not None:
+            scores = probabilities[index, [predicted, true]]
+            caption = _("{predicted} {p[0]:.2f}\n{true} {p[1]:.2f} (true)", **names, p=scores)
         return [
-            (finding.kind, paths)
-            for paths in sets[: _MOST_A_FINDING.get(finding.kind, _USUAL_A_FINDING)]
+            Card(path, caption, self._original(self._data.root, path, _LARGE), self._given(index))
         ]
 
-    def _contrasting(self, group: list[str]) -> tuple[str, str]:
-        """The first, and one under another label if there is one."""
-        labels = self._data.labels[[self._index[path] for path in group]]
-        return group[0], group[int(np.argmax(labels != labels[0])) or 1]
-
-    def _finding_cards(self, item: tuple[str, tuple[str, ...]]) -> list[Card]:
-        kind, paths = item
-        if kind == "suspect_label":
-            return self._mistake_cards(self._index[paths[0]])
-
-        def card(root: str, path: str, caption: str) -> Card:
-            return Card(
-                path, caption, pictures.preview(os.path.join(root, path), self._decoding, SMALL)
-            )
-
-        if kind == "leak" and self._record.train:
-            return [
-                card(self._data.root, paths[0], "validation"),
-                card(self._record.train["root"], paths[1], "training"),
-            ]
-        names, labels = self._data.classes.names, self._data.labels
+    def _perturbed_cards(self, example: tuple[str, str]) -> list[Card]:
+        (name, path), index = example, self._index[example[1]]
+        before, after = self._predictions.predicted[index], self._predictions.perturbed[name][index]
+        captions = {
+            None: _("before: {name}", name=self._names[before]),
+            name: _("after: {name}", name=self._names[after]),
+        }
         return [
-            card(self._data.root, path, f"labelled {names[labels[self._index[path]]]}")
-            for path in paths
+            Card(path, words, picture)
+            for view, words in captions.items()
+            if (picture := self._given(index, view))
+        ]
+
+    @staticmethod
+    def _count(finding: Finding) -> int:
+        shown = finding.twins or finding.groups or finding.files
+        return 0 if finding.shown_as == "names" else min(len(shown), finding.most_shown)
+
+    def _finding_cards(self, job: tuple[Finding, int]) -> list[Card]:
+        (finding, place), root = job, self._data.root
+        if finding.shown_as == "mistakes":
+            return self._mistake(self._index[finding.files[place]])
+        if finding.twins and self._record.train:
+            twin = finding.twins[place]
+            shown = [
+                (root, twin.file, _("validation")),
+                (self._record.train.root, twin.twin, _("training")),
+            ]
+        else:
+            paths = finding.groups[place] if finding.groups else [finding.files[place]]
+            labels = self._data.labels[[self._index[path] for path in paths]]
+            # Of a group, the first, and one under another label if there is one.
+            chosen = [0, int(np.argmax(labels != labels[0])) or 1][: len(paths)]
+            shown = [
+                (root, paths[i], _("labelled {name}", name=self._names[labels[i]])) for i in chosen
+            ]
+        return [
+            Card(path, words, self._original(folder, path, _SMALL)) for folder, path, words in shown
         ]

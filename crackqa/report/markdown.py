@@ -3,6 +3,8 @@
 import html
 import re
 
+from crackqa.checking import wording
+from crackqa.i18n import translated
 from crackqa.record import Record
 from crackqa.report import words
 from crackqa.text import counted, listing, printable
@@ -23,39 +25,40 @@ def _block(plain: str) -> str:
 
 
 def summary(record: Record) -> str:
+    def local(words: str) -> str:
+        return text(translated(words, record.language)[:2000])
+
     parts = [
         f"## crackqa: {record.verdict}",
-        f"**{record.verdict.upper()}**: {text(words.reason(record))}.",
+        f"**{record.verdict.upper()}**: {local(words.reason(record))}.",
     ]
     if record.demo:
         parts.append(words.DEMO)
     if record.error is not None:
         parts.append(_block(words.shortened(record.error, 30)))
     if record.missing:
-        parts.append(text(words.missing(record)))
+        parts.append(local(words.missing(record)))
     if record.failed:
         parts.append(
             "\n".join(
-                f"- Failed: {text(gate.message[:500])}" for gate in record.failed[:_MOST_ROWS]
+                f"- Failed: {text(translated(gate.message, record.language)[:500])}"
+                for gate in record.failed[:_MOST_ROWS]
             )
         )
-    for finding in record.findings[:10]:
-        if finding.kind not in ("leak", "never_predicted"):
-            parts += [
-                f"Finding: {text(finding.message)}",
-                *([_block(finding.toml)] if finding.toml else []),
-            ]
+    for finding in words.findings(record)[:10]:
+        parts += [
+            f"Finding: {local(finding.message)}",
+            _block(finding.toml) if finding.toml else "",
+        ]
     if record.metrics:
         shown = words.most_telling(record.gates, _MOST_ROWS)
-        rows = [("Gate", "Value", "Needs", words.interval_heading(record), "Result"), ("---",) * 5]
-        rows += [words.row(gate) for gate in shown]
-        parts.append("\n".join(f"| {' | '.join(map(text, row))} |" for row in rows))
+        rows = [words.headings(record), ("---",) * 5, *map(wording.row, shown)]
+        parts.append("\n".join(f"| {' | '.join(map(local, row))} |" for row in rows))
         if len(shown) < len(record.gates):
             parts.append(f"The other {len(record.gates) - len(shown):,} gates are in report.html.")
     model, data = record.model, record.data
-    image_stats = [
-        words.crack_view(record),
-        words.comparison(record),
+    lines = [
+        *words.summaries(record),
         model.path
         and f"Model: {words.judged_model(record)}"
         + (f" (sha256 {model.sha256[:12]})" if model.sha256 else ""),
@@ -66,5 +69,5 @@ def summary(record: Record) -> str:
         f"Assumed: {words.assumed(record)}" if model.assumed else None,
         f"Not checked: {words.not_checked(record)}" if record.metrics else None,
     ]
-    parts.append("\n".join(f"- {text(fact)}" for fact in image_stats if fact))
+    parts.append("\n".join(f"- {local(fact)}" for fact in lines if fact))
     return "\n\n".join(filter(None, parts)) + "\n"

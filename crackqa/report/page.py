@@ -1,68 +1,93 @@
-"""Our part of the pytest-html report: static HTML that needs no script and no network."""
+"""Our part of the HTML report: static, with no need of a script or a network."""
 
 import itertools
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from crackqa import text
-from crackqa.evaluation import Evaluation
+from crackqa.checking import wording
+from crackqa.checks import CHECKS
+from crackqa.i18n import translated
 from crackqa.metrics.definitions import FORMULAS
 from crackqa.record import Record
 from crackqa.report import words
 from crackqa.report.chart_process import Charts
 from crackqa.report.fonts import font_face
-from crackqa.report.gallery import Gallery, GalleryBuilder
-from crackqa.report.pictures import data_uri
+from crackqa.report.gallery import GalleryBuilder, data_uri
+from crackqa.scoring.pictures import PictureService
 
 MOST_GATES = 400
+_MOST_FINDINGS = 110
+_TEMPLATES = Path(__file__).parent / "templates"
 _PICTURE_BYTES = 3_900_000  # of 5 MB; the rest is for the charts, the tables and a font
 _BYTES_A_GATE = 2_000
 _BYTES_A_CLASS = 8_000
 
 
-def gallery_for(evaluation: Evaluation) -> Gallery:
-    record = evaluation.record
-    tables = _BYTES_A_GATE * min(len(record.gates), MOST_GATES)
-    charts = _BYTES_A_CLASS * min(len(record.classes), 200)
-    return GalleryBuilder(evaluation).gallery(_PICTURE_BYTES - tables - charts)
+def page(record: Record, pictures: PictureService | None, charts: Callable[[], Charts]) -> str:
+    """`charts` waits for another process, so it is called last, and only with `pictures`."""
+    environment = _environment(record)
+    template = environment.get_template("page.html")
+    values: dict[str, Any] = {"settings": _without_blanks(record.settings), "charts": None}
+    if pictures is not None:
+        environment.get_template("results.html")
+        tables = _BYTES_A_GATE * min(len(record.gates), MOST_GATES)
+        budget = _PICTURE_BYTES - tables - _BYTES_A_CLASS * min(len(record.classes), 200)
+        gallery = GalleryBuilder(record, pictures, budget)
+        findings = [one for one in record.findings if one.role != "cause"][:_MOST_FINDINGS]
+        values["findings"] = list(zip(findings, gallery.of_findings(findings), strict=True))
+        values["sections"] = [
+            (
+                check,
+                Markup(
+                    environment.from_string(check.section).render(
+                        check=check, details=details, gallery=gallery
+                    )
+                ),
+            )
+            for check in CHECKS
+            if check.section
+            and (details := record.details.get(check.name, getattr(record, check.name, None)))
+        ]
+        values |= {"groups": gallery.groups(), "charts": charts()}
+    body = template.render(
+        values, formulas=FORMULAS, gates=words.most_telling(record.gates, MOST_GATES)
+    )
+    style = (_TEMPLATES / "page.css").read_text(encoding="utf-8")
+    return f"<style>{font_face(body)}{style}</style>{text.printable(body)}"
 
 
-def page(
-    record: Record,
-    charts: Callable[[], Charts] | None = None,
-    gallery: Callable[[], Gallery] = Gallery,
-) -> str:
-    """`charts` and `gallery` wait for work done elsewhere, so they are called last."""
+def _environment(record: Record) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: translated(value, record.language),
     )
     environment.filters |= {
-        "percent": text.percent,
-        "points": text.points,
-        "counted": text.counted,
-        "listing": text.listing,
+        name: getattr(text, name) for name in ("percent", "points", "counted", "listing")
+    }
+    environment.filters |= {
+        "number": "{:,}".format,
+        "plain": environment.finalize,
         "png": lambda content: data_uri(content, "png"),
         "json": lambda value: json.dumps(value, ensure_ascii=False),
     }
-    environment.globals |= {"words": words, "next_id": itertools.count().__next__, "record": record}
-    names = ("page.html", "parts.html", *(["results.html", "checks.html"] if charts else []))
-    templates = [environment.get_template(name) for name in names]
-    body = templates[0].render(
-        charts=charts and charts(),
-        gallery=gallery(),
-        formulas=FORMULAS,
-        gates=words.most_telling(record.gates, MOST_GATES),
-        settings=_without_blanks(record.settings),
-    )
-    style = (Path(__file__).parent / "templates" / "page.css").read_text(encoding="utf-8")
-    return f"<style>{font_face(body)}{style}</style>{text.printable(body)}"
+    environment.globals |= {
+        "words": words,
+        "wording": wording,
+        "record": record,
+        "next_id": itertools.count().__next__,
+    }
+    environment.globals["parts"] = environment.get_template("parts.html").module
+    return environment
 
 
 def _without_blanks(settings: object) -> object:

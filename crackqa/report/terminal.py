@@ -3,6 +3,8 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from crackqa.checking import wording
+from crackqa.i18n import _, joined, translated
 from crackqa.record import Record
 from crackqa.report import words
 from crackqa.text import counted, listing, printable
@@ -30,49 +32,59 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def summary(record: Record, report: str | None) -> Iterator[Line]:
-    for text, colour in _details(record):
-        yield printable(text), colour
-    yield printable(f"{record.verdict.upper()}: {words.reason(record)}"), _COLOURS[record.verdict]
-    yield printable(f"Report: {report}" if report else "No report was written."), None
+    verdict = (
+        joined(": ", _(record.verdict.upper()), words.reason(record)),
+        _COLOURS[record.verdict],
+    )
+    where = _("Report: {file}", file=report) if report else _("No report was written.")
+    for text, colour in (*_details(record), verdict, (where, None)):
+        yield printable(translated(text, record.language)), colour
 
 
 def _details(record: Record) -> Iterator[Line]:
-    yield f"Settings: {words.settings_file(record)}", None
+    inputs: dict[str, str] = {_("Settings"): words.settings_file(record)}
+    if record.metrics:
+        inputs[_("Model")] = f"{words.judged_model(record)} ({record.model.format})"
+        inputs[_("Data")] = _(
+            "{path} ({figures})",
+            path=record.data.path,
+            figures=counted(record.data.images, "image"),
+        )
+        inputs[_("Classes")] = listing(words.mapping(record), 12)
+        inputs |= {**words.inputs(record), _("Assumed"): words.assumed(record)}
+    for label, line in inputs.items():
+        if line:
+            yield joined(" ", f"{translated(label, record.language)}:".ljust(9), line), None
     if record.error is not None:
         yield f"\n{record.error}\n", None
         return
-    if record.metrics:
-        yield f"Model:    {words.judged_model(record)} ({record.model.format})", None
-        yield f"Data:     {record.data.path} ({counted(record.data.images, 'image')})", None
-        yield f"Classes:  {listing(words.mapping(record), 12)}", None
-    if record.train:
-        yield f"Train:    {words.leak_search(record)}", None
-    if record.model.assumed:
-        yield f"Assumed:  {words.assumed(record)}", None
     if record.demo:
         yield words.DEMO, "yellow"
-    yield from _paragraph(words.crack_view(record), words.comparison(record))
+    yield from _paragraph(*words.summaries(record))
     yield from _paragraph(*(gate.message for gate in record.failed[:_MOST_ROWS]), colour="red")
     yield from _paragraph(
         *(
-            finding.message + (f"\n\n{finding.toml}\n" if finding.toml else "")
-            for finding in record.findings
-            if finding.kind not in ("leak", "never_predicted")  # their gates have said it
+            joined("\n\n", one.message, one.toml and f"{one.toml}\n")
+            for one in words.findings(record)
         )
     )
     yield from _paragraph(words.missing(record) if record.missing else None, colour="yellow")
     if command := words.next_step(record):
-        yield from _paragraph(f"To rule out a wiring fault: {command}")
+        yield from _paragraph(_("To rule out a wiring fault: {command}", command=command))
     yield "", None
     if record.metrics:
         shown = words.most_telling(record.gates, _MOST_ROWS)
-        heading = ("Gate", "Value", "Needs", words.interval_heading(record), "Result")
+        rows = [words.headings(record), *map(wording.row, shown)]
         colours = [None, *("red" if gate.passed is False else None for gate in shown)]
-        yield from zip(table([heading, *map(words.row, shown)]), colours, strict=True)
-        if len(shown) < len(record.gates):
-            yield f"… and {len(record.gates) - len(shown):,} more gates, in the report", None
+        yield from zip(
+            table([[translated(c, record.language) for c in row] for row in rows]),
+            colours,
+            strict=True,
+        )
+        if more := len(record.gates) - len(shown):
+            yield _("… and {more:,} more gates, in the report", more=more), None
         yield "", None
-    yield f"Not checked: {words.not_checked(record)}", None
+    yield _("Not checked: {names}", names=words.not_checked(record)), None
 
 
 def _paragraph(*lines: str | None, colour: str | None = None) -> Iterator[Line]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from crackqa.errors import CrackQAError
 from crackqa.samples.classes import DEFAULT_NAMES, Classes
-from crackqa.settings import Settings
 from crackqa.settings.advice import advise
+from crackqa.settings.schema import Settings
 from crackqa.text import listing, toml_value
 
 _ONLY_A_NUMBER = re.compile(r"(class|label|cls|c)?\d*")

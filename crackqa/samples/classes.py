@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from crackqa.errors import CrackQAError
-from crackqa.settings import Settings
+from crackqa.settings.schema import Settings
 from crackqa.text import listing, suggestion, toml_value
 
 DEFAULT_NAMES = {

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +15,28 @@ from crackqa.samples.class_names import refuse_other_names_in_data
 from crackqa.samples.classes import Classes, resolve_classes
 from crackqa.samples.folders import list_folder
 from crackqa.samples.manifest import manifest_labels, manifest_paths, refuse_repeats
-from crackqa.samples.table import read_table
-from crackqa.settings import Settings
+from crackqa.samples.table import Table, read_table
+from crackqa.settings.schema import Settings
 from crackqa.text import listing, toml_value
 
 BLANK_VALUE = "(blank)"
 
 
+class Sample(NamedTuple):
+    """What a model is asked about: a file, or a region of one."""
+
+    file: str
+    region: tuple[int, int, int, int] | None = None
+    """Left, top, right and bottom, in the decoded picture."""
+
+    def __str__(self) -> str:
+        return self.file if self.region is None else f"{self.file} {list(self.region)}"
+
+
 @dataclass(frozen=True, repr=False)
 class Dataset:
+    """The validation set's images and their labels."""
+
     source: str
     root: str
     paths: list[str]
@@ -30,8 +44,7 @@ class Dataset:
     labels: Array
     """Indices into `classes`."""
     classes: Classes
-    columns: dict[str, list[str]] = field(default_factory=dict)
-    """The manifest columns that the settings name."""
+    manifest: Table | None = None
     ignored: list[tuple[str, str]] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -43,11 +56,22 @@ class Dataset:
     def file(self, index: int) -> str:
         return os.path.join(self.root, self.paths[index])
 
+    def samples(self, indices: Iterable[int] | None = None) -> list[Sample]:
+        return [Sample(self.file(i)) for i in (range(len(self)) if indices is None else indices)]
+
+    def column(self, name: str, *, may_be_blank: bool = True) -> list[str]:
+        if self.manifest is None:
+            raise CrackQAError(
+                f"The settings name the manifest column {name}, but {self.source} is a folder. Set "
+                "`data` to a CSV manifest with that column."
+            )
+        return [
+            cell or BLANK_VALUE for cell in self.manifest.column(name, may_be_blank=may_be_blank)
+        ]
+
     def sha256(self, image_hashes: Sequence[str], columns: Sequence[str]) -> str:
         """Of the images, their labels and the columns that gates rest on, whatever the order."""
-        rows = zip(
-            image_hashes, self.labels.tolist(), *(self.columns[c] for c in columns), strict=True
-        )
+        rows = zip(image_hashes, self.labels.tolist(), *map(self.column, columns), strict=True)
         lines = sorted(f"{json.dumps(row)}\n" for row in rows)
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
@@ -61,6 +85,8 @@ def list_dataset(settings: Settings) -> Dataset:
         )
     require_set(source, "validation")
     data = (_from_folders if os.path.isdir(source) else _from_manifest)(source, settings)
+    if settings.group is not None:
+        data.column(settings.group, may_be_blank=False)
     _check_every_class_has_images(data)
     return data
 
@@ -72,16 +98,7 @@ def require_set(source: str, role: str) -> None:
         )
 
 
-def _columns_needed(settings: Settings) -> list[str]:
-    return [*filter(None, [settings.group]), *settings.slice_columns]
-
-
 def _from_folders(root: str, settings: Settings) -> Dataset:
-    if needed := _columns_needed(settings):
-        raise CrackQAError(
-            f"`group` and `slices` name manifest columns ({listing(needed)}), but {root} is a "
-            "folder. Set `data` to a CSV manifest with those columns."
-        )
     found = list_folder(root)
     if not found.folders:
         raise CrackQAError(
@@ -111,13 +128,7 @@ def _from_manifest(file: str, settings: Settings) -> Dataset:
         if name.casefold() not in ("path", "label")
     }
     refuse_other_names_in_data(file, paths, labels, others, classes, settings)
-    columns = {
-        name: [
-            cell or BLANK_VALUE for cell in table.column(name, may_be_blank=name != settings.group)
-        ]
-        for name in _columns_needed(settings)
-    }
-    return Dataset(file, os.path.dirname(file), paths, np.array(labels, np.int64), classes, columns)
+    return Dataset(file, os.path.dirname(file), paths, np.array(labels, np.int64), classes, table)
 
 
 def _check_every_class_has_images(data: Dataset) -> None:

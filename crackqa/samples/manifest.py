@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from crackqa.errors import CrackQAError
 from crackqa.samples.classes import Classes, number_of, resolve_classes
 from crackqa.samples.table import Table, plain_label, plain_path
-from crackqa.settings import Settings
+from crackqa.settings.schema import Settings
 from crackqa.text import counted, itemised
 
 

@@ -38,6 +38,8 @@ def plain_path(cell: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
+    """A CSV file's cells, with the line on which each row ends."""
+
     file: str
     header: list[str]
     rows: list[list[str]]

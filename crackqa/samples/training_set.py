@@ -30,6 +30,8 @@ _IMAGE_NAME = re.compile(r"(?<![^\s,;\"])[^\s,;\"]+\.(?:jpe?g|png|bmp|tiff?|webp
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """Its images and the files passed over, relative to `root`."""
+
     root: str
     paths: list[str]
     ignored: list[str]

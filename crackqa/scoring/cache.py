@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import msgspec
 import xxhash
 
-from crackqa.models.tensorflow_core import ENVIRONMENT
 from crackqa.scoring.versions import library_versions, scoring_code_sha256
-from crackqa.settings import Settings
+from crackqa.settings.schema import Settings
 
 _KEYS_AT_ONCE = 500
 _PAGE = 8192
@@ -24,8 +24,13 @@ CREATE TABLE IF NOT EXISTS entry (key BLOB PRIMARY KEY, used INTEGER, checksum B
 """
 
 
+def cache_key(what: str, **parts: object) -> str:
+    """Names a computation by all that it depends on, apart from the image or the model's file."""
+    return msgspec.json.encode([what, parts], order="sorted").decode()
+
+
 class Store:
-    """One bounded file. An entry is found by its topic (what was computed) and a hash."""
+    """One bounded file. An entry is found by its topic (a `cache_key`) and a hash."""
 
     def __init__(
         self, file: Path | None, limit: int = 0, salt: str = "", writable: bool = True
@@ -40,7 +45,7 @@ class Store:
     def enabled(self) -> bool:
         return self._file is not None
 
-    def get(self, topic: object, hashes: Sequence[str]) -> dict[str, bytes]:
+    def get(self, topic: str, hashes: Sequence[str]) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
         if not self.enabled:
             return found
@@ -61,7 +66,7 @@ class Store:
                     )
         return found
 
-    def put(self, topic: object, entries: Mapping[str, bytes]) -> None:
+    def put(self, topic: str, entries: Mapping[str, bytes]) -> None:
         if not (self.enabled and entries and self._writable):
             return
         prefix = self._prefix(topic)
@@ -76,8 +81,8 @@ class Store:
             self._connection.close()
         self._connection = None
 
-    def _prefix(self, topic: object) -> bytes:
-        return hashlib.sha256(ascii((self._salt, topic)).encode()).digest()[:16]
+    def _prefix(self, topic: str) -> bytes:
+        return hashlib.sha256((self._salt + topic).encode()).digest()[:16]
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
@@ -132,12 +137,12 @@ class Scratch:
 
     def __init__(self, limit: int) -> None:
         self._room = limit
-        self._entries: dict[tuple[object, str], bytes] = {}
+        self._entries: dict[tuple[str, str], bytes] = {}
 
-    def get(self, topic: object, hashes: Sequence[str]) -> dict[str, bytes]:
+    def get(self, topic: str, hashes: Sequence[str]) -> dict[str, bytes]:
         return {h: self._entries[topic, h] for h in hashes if (topic, h) in self._entries}
 
-    def put(self, topic: object, entries: Mapping[str, bytes]) -> None:
+    def put(self, topic: str, entries: Mapping[str, bytes]) -> None:
         for digest, value in entries.items():
             if len(value) <= self._room:
                 self._room -= len(value)
@@ -157,8 +162,8 @@ class Cache:
             import platformdirs
 
             folder = Path(os.environ.get("CRACKQA_CACHE") or platformdirs.user_cache_dir("crackqa"))
-            switches = [os.environ.get(name, value) for name, value in ENVIRONMENT.items()][1:]
-            salt = repr((library_versions(), scoring_code_sha256(), platform.machine(), switches))
+            software = {"versions": library_versions(), "code": scoring_code_sha256()}
+            salt = cache_key("software", **software, machine=platform.machine())
             quarter = settings.cache_mb * 10**6 // 4
             self.results = Store(folder / "results.sqlite", quarter, salt, writable)
             self.pixels = Store(folder / "pixels.sqlite", 3 * quarter, salt, writable)

@@ -12,13 +12,16 @@ from typing import Any
 
 from crackqa.errors import CrackQAError, explained, import_extra
 from crackqa.models.model import Model
+from crackqa.samples.dataset import Sample
 from crackqa.scoring.cache import Cache
+from crackqa.scoring.image_cache import ImageCache
 from crackqa.scoring.input_spec import InputSpec
-from crackqa.scoring.reader import Reader, View
-from crackqa.scoring.stream import Scored, gather, stream
+from crackqa.scoring.reader import Reader
+from crackqa.scoring.stream import RawScores, gather, stream
 from crackqa.scoring.versions import library_versions, scoring_code_sha256
+from crackqa.scoring.view import View
 
-Shard = Callable[[], Scored]
+Shard = Callable[[], RawScores]
 
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 30
@@ -28,23 +31,25 @@ _ONE_SHARD_AT_A_TIME = threading.Lock()
 _restored: dict[str, Model] = {}
 
 
-def _software() -> dict[str, str]:
-    return {**library_versions(), "crackqa's code": scoring_code_sha256()[:12]}
+def _software(model: Model) -> dict[str, str]:
+    return {**library_versions(*model.libraries), "crackqa's code": scoring_code_sha256()[:12]}
 
 
 @dataclass(frozen=True)
 class Job:
+    """What every shard of one run has in common."""
+
     model: Model
     input_spec: InputSpec
     views: Sequence[View]
     batch_size: int
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    software: dict[str, str] = field(default_factory=_software)
+    software: dict[str, str] = field(default_factory=dict)
 
 
-def score_shard(job: Job, files: Sequence[str]) -> Scored:
+def score_shard(job: Job, samples: Sequence[Sample]) -> RawScores:
     """Runs on a worker, which keeps the model for the job's other shards."""
-    for name, version in _software().items():
+    for name, version in _software(job.model).items():
         if job.software.get(name, version) != version:
             raise CrackQAError(
                 f"A cluster worker has {name} {version}, but this machine has "
@@ -57,18 +62,19 @@ def score_shard(job: Job, files: Sequence[str]) -> Scored:
                 del _restored[token]
             _restored[job.token] = job.model
         model = _restored[job.token]
-        reader = Reader(job.views, job.input_spec.pipeline.decoding, Cache())
+        reader = Reader(job.views, job.input_spec.pipeline.decoding, ImageCache(Cache()))
         parts = stream(
-            files,
+            samples,
             reader,
             lambda batch: model.predict(job.input_spec.arrange(batch)),
             job.batch_size,
             model.is_thread_safe,
         )
-        return gather(parts, files, lambda _: None)
+        return gather(parts, samples, lambda _: None)
 
 
-def on_cluster(address: str, job: Job, files: Sequence[str]) -> Iterator[Scored]:
+def on_cluster(address: str, job: Job, samples: Sequence[Sample]) -> Iterator[RawScores]:
+    job.software.update(_software(job.model))
     distributed = import_extra("distributed", "cluster", "--cluster")
     with (
         explained(
@@ -80,13 +86,13 @@ def on_cluster(address: str, job: Job, files: Sequence[str]) -> Iterator[Scored]
     ):
         # Whole batches, so that every image meets the same neighbours as in a local run.
         batches = max(
-            1, min(32, len(files) // job.batch_size // (8 * max(1, len(client.nthreads()))))
+            1, min(32, len(samples) // job.batch_size // (8 * max(1, len(client.nthreads()))))
         )
         step = batches * job.batch_size
         waiting: deque[tuple[Any, Shard]] = deque()
-        for start in range(0, len(files), step):
+        for start in range(0, len(samples), step):
             # Bound and named, or Dask would walk and hash every argument.
-            shard = partial(score_shard, job, files[start : start + step])
+            shard = partial(score_shard, job, samples[start : start + step])
             waiting.append((client.submit(shard, key=f"crackqa-{job.token}-{start}"), shard))
             if len(waiting) > _SHARDS_AHEAD:
                 yield _result(*waiting.popleft(), client)
@@ -94,12 +100,12 @@ def on_cluster(address: str, job: Job, files: Sequence[str]) -> Iterator[Scored]
             yield _result(*waiting.popleft(), client)
 
 
-def _result(future: Any, shard: Shard, client: Any) -> Scored:
+def _result(future: Any, shard: Shard, client: Any) -> RawScores:
     """Dask runs a lost worker's shard elsewhere, but waits for ever for one that has paused."""
     last_seen, paused = time.monotonic(), []
     while time.monotonic() - last_seen < _PATIENCE_SECONDS:
         with suppress(TimeoutError):
-            scored: Scored = future.result(timeout=2)
+            scored: RawScores = future.result(timeout=2)
             return scored
         workers = client.scheduler_info(n_workers=-1)["workers"]
         paused = [address for address, worker in workers.items() if worker["status"] == "paused"]

@@ -16,16 +16,20 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import IO
 
-from crackqa.models.base import ModelFiles, ModelInfo
-from crackqa.models.peek import SLOW_TO_START, likely_shape
+from crackqa.models.formats import FORMATS
+from crackqa.models.model import Model
 from crackqa.models.tensorflow_core import has_started
+from crackqa.pixels.loader import Source, load
 from crackqa.pixels.memory import cores
+from crackqa.record import ModelInfo, Shape
+from crackqa.samples.dataset import Sample
 from crackqa.scoring.cache import Cache
-from crackqa.scoring.image_file import ImageFile
+from crackqa.scoring.image_cache import ImageCache
 from crackqa.scoring.input_spec import resolve_input
-from crackqa.scoring.reader import Reader, Source, View
+from crackqa.scoring.reader import Reader
 from crackqa.scoring.stream import pieces, prefetch_map
-from crackqa.settings import Preprocess, Settings
+from crackqa.scoring.view import View
+from crackqa.settings.schema import Preprocess, Settings
 
 _MOST_FILES = 5_000
 _MOST_BYTES = 200_000_000
@@ -38,23 +42,26 @@ _FEWEST_BYTES = 2_000_000
 class HeadStart(ExitStack):
     """Until `begin` is called, and where it would not help, it does nothing."""
 
-    def __init__(self, files: Sequence[str]) -> None:
+    def __init__(self, samples: Sequence[Sample]) -> None:
         super().__init__()
-        self._files = files
+        self._samples = samples
         self._running: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
 
-    def begin(self, model: ModelFiles, preprocess: Preprocess, *, cache: bool) -> None:
-        is_slow = model.format in SLOW_TO_START and not has_started()
+    def begin(self, model: Model, preprocess: Preprocess, *, cache: bool) -> None:
+        is_slow = (
+            model.format in FORMATS and FORMATS[model.format].stated_shapes and not has_started()
+        )
         if not is_slow or cores() == 1 or preprocess.function is not None:
             return
         with suppress(OSError):
-            files = self._files[:_MOST_FILES]
-            if len(files) < _FEWEST_FILES and sum(map(os.path.getsize, files)) < _FEWEST_BYTES:
+            first = self._samples[:_MOST_FILES]
+            sizes = (os.path.getsize(sample.file) for sample in first)
+            if len(first) < _FEWEST_FILES and sum(sizes) < _FEWEST_BYTES:
                 return
             # A file without a name: no other process can write to it, and a kill leaves nothing.
             # The results follow the job in it; on standard output, any print would spoil them.
             made = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-            pickle.dump((files, model, preprocess, cache), made)
+            pickle.dump((first, model, preprocess, cache), made)
             made.seek(0)
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
@@ -82,22 +89,31 @@ class HeadStart(ExitStack):
                     images = pickle.load(made)
                     done += len(images)
                     yield from images
-        yield from self._files[done:]
+        yield from self._samples[done:]
+
+
+def likely_shape(model: Model) -> Shape | None:
+    """Of the first input that looks like pictures. Only restoring the model settles it."""
+    stated = FORMATS[model.format].stated_shapes
+    return (
+        next((shape for shape in stated(model.files) if len(shape) == 4), None) if stated else None
+    )
 
 
 def _work(channel: IO[bytes]) -> None:
-    files, model, preprocess, cache = pickle.load(channel)
+    samples, model, preprocess, cache = pickle.load(channel)
     pipeline = resolve_input(preprocess, ModelInfo(likely_shape(model))).pipeline
-    lookups = Cache(Settings(cache=cache), writable=False)
+    lookups = ImageCache(Cache(Settings(cache=cache), writable=False))
     reader = Reader([View(pipeline)], pipeline.decoding, lookups)
 
-    def prepare(piece: list[str]) -> bytes:
-        images = [ImageFile(file, pipeline.decoding) for file in piece]
+    def prepare(piece: list[Source]) -> bytes:
+        loaded = zip(piece, load(piece, pipeline.decoding), strict=True)
+        images = [sample if isinstance(one, Exception) else one for sample, one in loaded]
         reader.read(images)
         return pickle.dumps(images, pickle.HIGHEST_PROTOCOL)
 
     room, deadline = _MOST_BYTES, time.monotonic() + _MOST_SECONDS
-    for made in prefetch_map(prepare, pieces(files, _FILES_AT_ONCE)):
+    for made in prefetch_map(prepare, pieces(samples, _FILES_AT_ONCE)):
         room -= len(made)
         if room < 0 or time.monotonic() > deadline:
             break

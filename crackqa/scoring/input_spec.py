@@ -1,18 +1,21 @@
-"""Settle how images reach a model: the model's word, then the settings, then a stated default."""
+"""Work out how images reach a model: the model's word, then the settings, then a stated default."""
 
 import math
 from dataclasses import dataclass
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.models.base import CONVENTION, ModelInfo, Shape
-from crackqa.pixels.preprocess import COLOUR_SCALES, Pipeline, decoding_of
+from crackqa.models.base import CONVENTION
+from crackqa.pixels.preprocess import SCALES, Pipeline, decoding_of
 from crackqa.pixels.resize import Size
-from crackqa.settings import Preprocess
+from crackqa.record import ModelInfo, Shape
+from crackqa.settings.schema import Preprocess
 
 
 @dataclass(frozen=True)
 class InputSpec:
+    """How a model is fed, with nothing left open."""
+
     pipeline: Pipeline
     layout: str
     """nhwc, nchw, nhw or flat."""
@@ -55,10 +58,11 @@ def resolve_input(
     is_settled = scale is not None or given.mean is not None
     scale = scale if is_settled else info.likely_scale
     _check_colours(given, scale, grey)
+    own_order = scale and SCALES[scale].channels
     left_open = {
         "resize": given.resize is None and size is not None,
         "scale": not is_settled,
-        "channels": given.channels is None and not grey and scale != "caffe",
+        "channels": given.channels is None and not grey and not own_order,
     }
     conventional = (info.input, info.output) == CONVENTION
     assumed = [key for key, is_open in left_open.items() if is_open and not conventional]
@@ -73,7 +77,7 @@ def resolve_input(
         scale=scale or "0..1",
         mean=given.mean,
         std=given.std,
-        channels=given.channels or ("bgr" if scale == "caffe" else "rgb"),
+        channels=given.channels or own_order or "rgb",
     )
     return InputSpec(pipeline, layout, tuple(assumed))
 
@@ -135,7 +139,7 @@ def _size(
 
 
 def _check_colours(given: Preprocess, scale: str | None, grey: bool) -> None:
-    if grey and scale in COLOUR_SCALES:
+    if grey and scale and SCALES[scale].is_for_colour:
         raise CrackQAError(
             f'scale = "{scale}" is for colour, but the model takes grey. Under [preprocess], set '
             "another scale, with `mean` and `std` if need be."

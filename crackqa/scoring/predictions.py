@@ -8,12 +8,14 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
+from crackqa.record import ScoreKind
 from crackqa.samples.dataset import Dataset
-from crackqa.settings.schema import ScoreKind
 
 
 @dataclass(frozen=True, repr=False)
 class Predictions:
+    """Each image's label, predicted class and scores."""
+
     data: Dataset
     hashes: list[str]
     """Each image file's SHA-256."""
@@ -22,7 +24,7 @@ class Predictions:
     """A column for each class; None if a predictions.csv gave none."""
     kind: ScoreKind = "probabilities"
     perturbed: dict[str, Array] = field(default_factory=dict)
-    """The class predicted under each field test."""
+    """The class predicted under each perturbation."""
 
     def __post_init__(self) -> None:
         # Users' tests get these arrays before the reports are written from them.

@@ -10,11 +10,11 @@ import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
+from crackqa.record import ScoreKind
 from crackqa.samples.dataset import Dataset
 from crackqa.samples.manifest import refuse_repeats
 from crackqa.samples.table import Table, as_text, plain_label, plain_path, read_table
 from crackqa.scoring.predictions import Predictions, class_scores, kind_of
-from crackqa.settings.schema import ScoreKind
 from crackqa.text import counted, listing
 
 _FIXED = ("path", "label", "predicted", "sha256")

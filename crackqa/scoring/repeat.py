@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crackqa.arrays import Array
+from crackqa.i18n import _
 from crackqa.scoring.predictions import Predictions, class_scores, sample
 from crackqa.scoring.scorer import Scorer
 
@@ -14,10 +15,23 @@ _CLOSE_CALLS = 8
 
 @dataclass(frozen=True)
 class Repetition:
+    """How a sample's scores moved when it was scored again."""
+
     images: int
     unstable: list[str]
     flipped: int
     largest_shift: float
+
+    @property
+    def fault(self) -> str:
+        return _(
+            "not repeatable: scored again in another order and batch size, {moved} of {images} "
+            "images got other scores (by up to {largest_shift:.3g}) and {flipped} another class; "
+            "dropout or batch norm is probably in training mode, so export the model for inference "
+            "or set its switch under [graph.feeds]",
+            **vars(self),
+            moved=len(self.unstable),
+        )
 
 
 def repeat(scorer: Scorer, first: Predictions) -> Repetition:
@@ -29,9 +43,9 @@ def repeat(scorer: Scorer, first: Predictions) -> Repetition:
     chosen = sorted(
         {*closest.tolist(), *spread.tolist()}, key=lambda i: first.hashes[i], reverse=True
     )
-    files = [first.data.file(index) for index in chosen]
+    samples = first.data.samples(chosen)
     batch_size = 3 if scorer.batch_size == 5 else 5
-    [raw] = scorer.score_sample(files, [replace(scorer.plain, again=True)], batch_size)
+    [raw] = scorer.score_sample(samples, [replace(scorer.plain, again=True)], batch_size)
     before, after = first.scores[chosen], class_scores(raw, first.kind)
     shift = np.abs(after - before)
     moved = ~(shift <= _rounding(before, first)).all(axis=1)

@@ -1,122 +1,155 @@
-"""Everything that one model, or one predictions.csv, says about the validation set."""
+"""Predictions on the validation set, from either source: a model, or a predictions.csv."""
 
-import math
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
+from crackqa.models.locate import file_sha256
 from crackqa.models.model import Model
 from crackqa.pixels.perturbations import Perturbation
-from crackqa.pixels.preprocess import decoding_of
-from crackqa.samples.dataset import Dataset
+from crackqa.pixels.preprocess import Pipeline, decoding_of
+from crackqa.record import ModelRecord, ScoreKind
+from crackqa.samples.dataset import Dataset, Sample
 from crackqa.scoring.predictions import Predictions, class_scores, kind_of
 from crackqa.scoring.predictions_csv import read_predictions
 from crackqa.scoring.progress import progress
-from crackqa.scoring.reader import View
 from crackqa.scoring.repeat import Repetition, repeat
 from crackqa.scoring.scorer import Scorer, ScoringContext
 from crackqa.scoring.stream import gather, refuse_unreadable
-from crackqa.settings import Preprocess
+from crackqa.scoring.view import View
 from crackqa.settings.advice import advise
+from crackqa.settings.schema import Graph, Preprocess
 from crackqa.text import counted, listing
 
-_PIXELS_KEPT = 3_000_000
 _DARK_BY_CHANCE = {14: 0.1, 12: 0.02}  # the share of true 16-bit images that may fill no more bits
 
 
+class PredictionsFile:
+    """A predictions.csv, as a source of predictions."""
+
+    def __init__(self, path: str, scores: ScoreKind | None) -> None:
+        if not os.path.isfile(path):
+            raise CrackQAError(f"The predictions {path} do not exist. Check the path.")
+        self.path, self.scores, self.sha256 = path, scores, file_sha256(path)
+
+
+PredictionSource = Model | PredictionsFile
+
+
+def is_predictions_file(given: object) -> bool:
+    return isinstance(given, str | os.PathLike) and os.fspath(given).lower().endswith(".csv")
+
+
+def open_source(given: Any, graph: Graph, classes: int, *, trusted: bool) -> PredictionSource:
+    if isinstance(given, PredictionSource):
+        return given
+    if is_predictions_file(given):
+        return PredictionsFile(os.path.abspath(given), graph.scores)
+    return Model(given, graph, classes, trusted=trusted)
+
+
 @dataclass(frozen=True)
-class ScoredModel:
-    model: Model
+class Scored:
+    """What any source gives."""
+
+    record: ModelRecord
     predictions: Predictions
     image_stats: Array
-    scorer: Scorer | None = None
-    """None for a predictions.csv, as is `repetition`."""
-    repetition: Repetition | None = None
-    lone_output: bool = False
+
+
+@dataclass(frozen=True)
+class ScoredModel(Scored):
+    """What a model gives, which can be asked again."""
+
+    scorer: Scorer
+    repetition: Repetition
 
     @property
-    def assumed(self) -> tuple[str, ...]:
-        """The settings that mattered, and that neither the user nor the model settled."""
-        if self.scorer is None:
-            return ()
-        is_open = {
-            "exif": self.scorer.preprocess.exif is None and self.image_stats["is_turned"].any(),
-            "scores": self.lone_output and not (self.model.graph.scores or self.scorer.info.scores),
-        }
-        return (*self.scorer.input_spec.assumed, *(key for key in is_open if is_open[key]))
+    def pipeline(self) -> Pipeline:
+        return self.scorer.input_spec.pipeline
 
-    def predict_sample(self, indices: Array, views: Sequence[View]) -> list[Array]:
-        """The classes predicted for some of the images under each view; -1 where scores are NaN."""
-        assert self.scorer is not None
-        files = [self.predictions.data.file(index) for index in indices]
+    def predict_sample(
+        self,
+        indices: Array,
+        alternatives: Sequence[dict[str, Any]],
+        perturbations: Sequence[Perturbation] = (),
+    ) -> list[Array]:
+        """The classes of some images under other preprocessing; -1 where the scores are NaN.
+
+        For each alternative come the plain answers, then those under each perturbation.
+        """
+        views = [
+            View(replace(self.pipeline, **steps), perturbation)
+            for steps in alternatives
+            for perturbation in (None, *perturbations)
+        ]
+        kind, samples = self.predictions.kind, self.predictions.data.samples(indices)
+        all_raw = self.scorer.score_sample(samples, views)
+        if not self.repetition.unstable:
+            self.scorer.save()
         return [
-            np.where(
-                np.isfinite(raw).all(axis=1),
-                class_scores(raw, self.predictions.kind).argmax(axis=1),
-                -1,
-            )
-            for raw in self.scorer.score_sample(files, views)
+            np.where(np.isfinite(raw).all(axis=1), class_scores(raw, kind).argmax(axis=1), -1)
+            for raw in all_raw
         ]
 
-    def pictures_at_hand(self, indices: Array) -> dict[str, Array]:
-        """By hash, the resized pictures of the first of these images, where they are cached."""
-        if self.scorer is None or (size := self.scorer.input_spec.pipeline.size) is None:
-            return {}
-        hashes = [self.predictions.hashes[i] for i in indices[: _PIXELS_KEPT // math.prod(size)]]
-        return self.scorer.plain.cached_pictures(self.scorer.scoring.cache, hashes)
 
-    def save(self) -> None:
-        if self.scorer and self.repetition and not self.repetition.unstable:
-            self.scorer.save()
-
-
-def score_model(
-    model: Model,
+def score(
+    source: PredictionSource,
     preprocess: Preprocess,
     data: Dataset,
     scoring: ScoringContext,
     perturbations: Sequence[Perturbation] = (),
-) -> ScoredModel:
-    files = [data.file(index) for index in range(len(data))]
-    if model.is_predictions:
-        with progress(scoring.terminal, "reading", len(files)) as advance:
-            read = gather(scoring.survey(files, decoding_of(preprocess)), files, advance)
-        refuse_unreadable(read.problems, files)
-        return ScoredModel(
-            model,
-            read_predictions(model.files.path, data, read.hashes, model.graph.scores),
-            read.image_stats,
-        )
-    scorer = Scorer(model, preprocess, data.classes, scoring)
-    scored = scorer.score_all(files, perturbations)
-    ask_for_bits(scored.image_stats, files, scoring.settings.config)
-    for view, raw in zip(scorer.views(perturbations), scored.scores, strict=True):
-        _refuse_nan(raw, view, model, data)
-    kind = kind_of(scored.scores[0], model.graph.scores, scorer.info.scores)
-    scores, *perturbed = (class_scores(raw, kind) for raw in scored.scores)
-    predictions = Predictions(
-        data,
-        scored.hashes,
-        scores.argmax(axis=1),
-        scores,
-        kind,
-        {
-            perturbation.name: rows.argmax(axis=1)
-            for perturbation, rows in zip(perturbations, perturbed, strict=True)
-        },
-    )
-    lone = scored.scores[0].shape[1] == 1
-    result = ScoredModel(
-        model, predictions, scored.image_stats, scorer, repeat(scorer, predictions), lone
-    )
-    result.save()
-    return result
+) -> Scored:
+    samples = data.samples()
+    if isinstance(source, Model):
+        return _score_model(Scorer(source, preprocess, data.classes, scoring), data, perturbations)
+    with progress(scoring.terminal, "reading", len(samples)) as advance:
+        read = gather(scoring.survey(samples, decoding_of(preprocess)), samples, advance)
+    refuse_unreadable(read.problems, samples)
+    predictions = read_predictions(source.path, data, read.hashes, source.scores)
+    record = ModelRecord(source.path, source.sha256, "predictions.csv")
+    return Scored(record, predictions, read.image_stats)
 
 
-def ask_for_bits(image_stats: Array, files: Sequence[str], config: str | None) -> None:
+def _score_model(scorer: Scorer, data: Dataset, perturbations: Sequence[Perturbation]) -> Scored:
+    model, samples = scorer.model, data.samples()
+    raw = scorer.score_all(samples, perturbations)
+    ask_for_bits(raw.image_stats, samples, scorer.scoring.settings.config)
+    for view, scores in zip(scorer.views(perturbations), raw.scores, strict=True):
+        _refuse_nan(scores, view, model, data)
+    kind = kind_of(raw.scores[0], model.graph.scores, scorer.info.scores)
+    plain, *others = (class_scores(scores, kind) for scores in raw.scores)
+    perturbed = {p.name: rows.argmax(axis=1) for p, rows in zip(perturbations, others, strict=True)}
+    predictions = Predictions(data, raw.hashes, plain.argmax(axis=1), plain, kind, perturbed)
+    repetition = repeat(scorer, predictions)
+    if not repetition.unstable:
+        scorer.save()
+    is_assumed = {
+        "exif": scorer.preprocess.exif is None and raw.image_stats["is_turned"].any(),
+        "scores": raw.scores[0].shape[1] == 1 and not (model.graph.scores or scorer.info.scores),
+    }
+    record = ModelRecord(
+        model.path,
+        model.sha256,
+        model.format,
+        examined=True,
+        info=scorer.info,
+        layout=scorer.input_spec.layout,
+        scores=kind,
+        preprocess=scorer.input_spec.pipeline.described(),
+        assumed=(*scorer.input_spec.assumed, *filter(is_assumed.get, is_assumed)),
+        file=model.files.path,
+        others=model.others,
+    )
+    return ScoredModel(record, predictions, raw.image_stats, scorer, repetition)
+
+
+def ask_for_bits(image_stats: Array, samples: Sequence[Sample], config: str | None) -> None:
     """16-bit files that leave their high bits empty would read nearly black."""
     filled = image_stats["bits_filled"]
     deep = np.flatnonzero(filled)
@@ -127,7 +160,7 @@ def ask_for_bits(image_stats: Array, files: Sequence[str], config: str | None) -
         advice = advise(config, {"preprocess": {"bits": bits}})
         raise CrackQAError(
             f"{counted(len(dim), '16-bit image uses', '16-bit images use')} no more than {bits} "
-            f"bits, and would read nearly black: {listing((files[i] for i in dim), 3)}. How many "
+            f"bits, and would read nearly black: {listing((samples[i] for i in dim), 3)}. How many "
             f"bits does the camera give? If {bits}, {advice.where} (or bits = 16, if they are "
             f"really that dark):\n\n{advice.toml}"
         )

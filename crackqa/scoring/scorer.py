@@ -1,5 +1,6 @@
-"""One model with its preprocessing, ready to score any files under any views."""
+"""Score samples with one model, under any views. No label is needed."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,20 +12,26 @@ import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.models.base import ModelInfo
 from crackqa.models.model import Model
+from crackqa.models.tensorflow_core import ENVIRONMENT
 from crackqa.pixels.decode import Decoding
+from crackqa.pixels.loader import Source
 from crackqa.pixels.perturbations import Perturbation
+from crackqa.record import ModelInfo
 from crackqa.samples.class_names import refuse_other_names_in_model
 from crackqa.samples.classes import Classes
-from crackqa.scoring.cache import Cache, Store
+from crackqa.samples.dataset import Sample
+from crackqa.scoring.cache import Cache, cache_key
 from crackqa.scoring.cluster import Job, on_cluster
 from crackqa.scoring.head_start import HeadStart
+from crackqa.scoring.image_cache import ImageCache
 from crackqa.scoring.input_spec import InputSpec, resolve_input
 from crackqa.scoring.progress import progress
-from crackqa.scoring.reader import Reader, Source, View
-from crackqa.scoring.stream import Scored, gather, refuse_unreadable, stream
-from crackqa.settings import Preprocess, Settings
+from crackqa.scoring.reader import Reader
+from crackqa.scoring.stream import RawScores, gather, refuse_unreadable, stream
+from crackqa.scoring.versions import library_versions
+from crackqa.scoring.view import View
+from crackqa.settings.schema import Preprocess, Settings
 from crackqa.text import counted, listing
 
 _BATCH = 64
@@ -42,36 +49,36 @@ class ScoringContext:
     terminal: str | None = None
     reuse: Counter[str] = field(default_factory=Counter)
 
-    def survey(self, files: Sequence[str], decoding: Decoding) -> Iterator[Scored]:
-        """Hashes and facts alone, in batches."""
-        return stream(files, Reader([], decoding, self.cache), None, _BATCH)
+    def survey(self, samples: Sequence[Sample], decoding: Decoding) -> Iterator[RawScores]:
+        """Hashes and image statistics alone, in batches."""
+        return stream(samples, Reader([], decoding, ImageCache(self.cache)), None, _BATCH)
 
 
 class Scorer:
+    """A model with its preprocessing."""
+
     def __init__(
         self, model: Model, preprocess: Preprocess, classes: Classes, scoring: ScoringContext
     ) -> None:
-        self._classes = classes
         self.model, self.preprocess, self.scoring = model, preprocess, scoring
-        # Code that the user supplies can change while the model's bytes stay the same.
-        is_sealed = model.sha256 is not None and not model.trusted
-        self._store = scoring.cache.results if is_sealed else Store(None)
-        self._topic = (model.sha256, model.format, model.graph, model.classes, preprocess.layout)
+        self._classes = classes
+        self.cache = ImageCache(scoring.cache, _model_key(model, preprocess))
         self._unsaved: list[tuple[View, list[str], Array]] = []
 
     @cached_property
     def info(self) -> ModelInfo:
         """From the cache if it can be, so that a run with nothing new restores no model."""
-        if self._known_info is not None:
-            return msgspec.json.decode(self._known_info, type=ModelInfo)
-        encoded = msgspec.json.encode(self.model.info)
-        self._store.put(("info", self._topic), {self.model.sha256 or "": encoded})
+        if self._cached_info is not None:
+            return msgspec.json.decode(self._cached_info, type=ModelInfo)
+        if self.cache.model_key:
+            encoded = {"": msgspec.json.encode(self.model.info)}
+            self.scoring.cache.results.put(self.cache.model_key, encoded)
         return self.model.info
 
     @cached_property
-    def _known_info(self) -> bytes | None:
-        key = self.model.sha256 or ""
-        return self._store.get(("info", self._topic), [key]).get(key)
+    def _cached_info(self) -> bytes | None:
+        key = self.cache.model_key
+        return self.scoring.cache.results.get(key, [""]).get("") if key else None
 
     @cached_property
     def input_spec(self) -> InputSpec:
@@ -97,49 +104,44 @@ class Scorer:
         return size if fixed is None else max(1, size // fixed) * fixed
 
     def views(self, perturbations: Sequence[Perturbation]) -> list[View]:
-        """The plain one, then one for each change."""
-        return [
-            View(self.input_spec.pipeline, perturbation) for perturbation in (None, *perturbations)
-        ]
+        """The plain one, then one for each perturbation."""
+        return [View(self.input_spec.pipeline, one) for one in (None, *perturbations)]
 
-    def score_all(self, files: Sequence[str], perturbations: Sequence[Perturbation]) -> Scored:
-        """The main pass: with each picture's facts, and on the cluster if there is one."""
+    def score_all(
+        self, samples: Sequence[Sample], perturbations: Sequence[Perturbation]
+    ) -> RawScores:
+        """The main pass: with each image's statistics, and on the cluster if there is one."""
         settings = self.scoring.settings
-        with HeadStart(files) as head_start:
-            if self._known_info is None and settings.cluster is None:
-                head_start.begin(self.model.files, self.preprocess, cache=settings.cache)
+        with HeadStart(samples) as head_start:
+            if self._cached_info is None and settings.cluster is None:
+                head_start.begin(self.model, self.preprocess, cache=settings.cache)
             views = self.views(perturbations)
             if settings.cluster is not None:
                 job = Job(self.model, self.input_spec, views, self.batch_size)
-                parts = on_cluster(settings.cluster, job, files)
+                parts = on_cluster(settings.cluster, job, samples)
             else:
                 parts = self._stream(head_start.sources(), views, self.batch_size, with_stats=True)
-            return self._gather(parts, files, views, "scoring")
+            return self._gather(parts, samples, views, "scoring")
 
     def score_sample(
-        self, files: Sequence[str], views: Sequence[View], batch_size: int = 0
+        self, samples: Sequence[Sample], views: Sequence[View], batch_size: int = 0
     ) -> list[Array]:
         scores, size = [], batch_size or self.batch_size
         for _, alike in groupby(views, key=lambda view: view.pipeline.decoding):
             while some := list(islice(alike, _VIEWS_AT_ONCE)):
-                parts = self._stream(files, some, size, with_stats=False)
-                scores += self._gather(parts, files, some, "checking").scores
+                parts = self._stream(samples, some, size, with_stats=False)
+                scores += self._gather(parts, samples, some, "checking").scores
         return scores
 
     def save(self) -> None:
         """Cache the new scores. Call it only once the model has proved repeatable."""
-        for view, hashes, scores in self._unsaved:
-            rows = {digest: row.tobytes() for digest, row in zip(hashes, scores, strict=True)}
-            self._store.put((self._topic, view), rows)
-        self._unsaved.clear()
+        while self._unsaved:
+            self.cache.put_scores(*self._unsaved.pop())
 
     def _stream(
         self, sources: Iterable[Source], views: Sequence[View], batch_size: int, *, with_stats: bool
-    ) -> Iterator[Scored]:
-        def known(view: View, hashes: Sequence[str]) -> dict[str, bytes]:
-            return self._store.get((self._topic, view), hashes) if view.cacheable else {}
-
-        reader = Reader(views, views[0].pipeline.decoding, self.scoring.cache, known, with_stats)
+    ) -> Iterator[RawScores]:
+        reader = Reader(views, views[0].pipeline.decoding, self.cache, with_stats)
         return stream(sources, reader, self._predict, batch_size, self.model.is_thread_safe)
 
     def _predict(self, batch: Array) -> Array:
@@ -148,22 +150,25 @@ class Scorer:
         return scores
 
     def _gather(
-        self, parts: Iterator[Scored], files: Sequence[str], views: Sequence[View], what: str
-    ) -> Scored:
-        with progress(self.scoring.terminal, what, len(files)) as advance:
-            scored = gather(parts, files, advance)
-        refuse_unreadable(scored.problems, files)
+        self,
+        parts: Iterator[RawScores],
+        samples: Sequence[Sample],
+        views: Sequence[View],
+        what: str,
+    ) -> RawScores:
+        with progress(self.scoring.terminal, what, len(samples)) as advance:
+            raw = gather(parts, samples, advance)
+        refuse_unreadable(raw.problems, samples)
         reuse = self.scoring.reuse
-        reuse["pictures_reused"] += scored.pictures_reused
-        for view, scores, fresh in zip(views, scored.scores, scored.fresh, strict=True):
+        reuse["pictures_reused"] += raw.pictures_reused
+        for view, scores, fresh in zip(views, raw.scores, raw.fresh, strict=True):
             self._check_outputs(scores.shape[1])
             reuse["scores_computed"] += int(fresh.sum())
             reuse["scores_reused"] += int((~fresh).sum())
-            if view.cacheable and self._store.enabled:
-                self._unsaved.append(
-                    (view, [scored.hashes[i] for i in np.flatnonzero(fresh)], scores[fresh])
-                )
-        return scored
+            self._unsaved.append(
+                (view, [raw.hashes[i] for i in np.flatnonzero(fresh)], scores[fresh])
+            )
+        return raw
 
     def _check_outputs(self, outputs: int) -> None:
         if max(outputs, 2) == len(self._classes):
@@ -180,3 +185,16 @@ class Scorer:
             f"{listing(self._classes.names, 20)}. {remedy}. If those are not its class "
             "scores, name them with `output` under [graph]."
         )
+
+
+def _model_key(model: Model, preprocess: Preprocess) -> str | None:
+    """None for a user's code, which can change while the model's bytes stay the same."""
+    if model.sha256 is None or model.trusted:
+        return None
+    return cache_key(
+        "model",
+        file=(model.sha256, model.format),
+        settings=(model.graph, model.classes, preprocess.layout),
+        versions=library_versions(*model.libraries),
+        switches={name: os.environ.get(name, value) for name, value in ENVIRONMENT.items()},
+    )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import TypeVar
 
 import numpy as np
@@ -15,8 +15,10 @@ from threadpoolctl import ThreadpoolController
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.pixels.fingerprint import IMAGE_STATS
+from crackqa.pixels.loader import Source
 from crackqa.pixels.memory import cores
-from crackqa.scoring.reader import Reader, Reading, Source
+from crackqa.samples.dataset import Sample
+from crackqa.scoring.reader import Reader, Reading
 from crackqa.text import counted, itemised
 
 Item = TypeVar("Item")
@@ -28,7 +30,7 @@ _BYTES_A_BATCH = 100_000_000
 
 
 @dataclass
-class Scored:
+class RawScores:
     """The results for a run of files, in their order."""
 
     hashes: list[str]
@@ -66,16 +68,16 @@ def _on_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def pieces(sources: Iterable[Item], most: int) -> Iterator[list[Item]]:
+def pieces(sources: Iterable[Source], most: int) -> Iterator[list[Source]]:
     """What one thread reads at a time. Large files go a few at a time, so all end together."""
-    piece: list[Item] = []
+    piece: list[Source] = []
     size = 0
-    for source in sources:
-        piece.append(source)
-        if isinstance(source, str):
+    for file, regions in groupby(sources, lambda one: one.file):
+        piece += regions
+        if isinstance(file, str):
             with suppress(OSError):  # reading it will say why
-                size += os.path.getsize(source)
-        if len(piece) == most or size > _FILE_BYTES_AT_ONCE:
+                size += os.path.getsize(file)
+        if len(piece) >= most or size > _FILE_BYTES_AT_ONCE:
             yield piece
             piece, size = [], 0
     if piece:
@@ -88,15 +90,15 @@ def stream(
     predict: Predict | None,
     batch_size: int,
     is_thread_safe: Callable[[], bool] = lambda: False,
-) -> Iterator[Scored]:
+) -> Iterator[RawScores]:
     """Two batches at once, if `predict` allows: one alone leaves cores idle between its layers."""
     views = range(len(reader.views))
     share = max(reader.bytes_an_image, _BYTES_A_BATCH // batch_size)
     reader = replace(reader, bytes_an_image=share)
 
-    def score(job: tuple[list[Reading], bool]) -> Scored:
+    def score(job: tuple[list[Reading], bool]) -> RawScores:
         batch, failed = job
-        return Scored(
+        return RawScores(
             hashes=[one.sha256 for one in batch],
             image_stats=np.frombuffer(b"".join(one.image_stats for one in batch), IMAGE_STATS),
             scores=[_scores(batch, view, predict) for view in views if predict and not failed],
@@ -145,14 +147,16 @@ def _scores(batch: list[Reading], view: int, predict: Predict) -> Array:
     return np.stack([reading.scores[view] for reading in batch])
 
 
-def gather(parts: Iterable[Scored], files: Sequence[str], advance: Callable[[int], None]) -> Scored:
-    whole = Scored([], np.zeros(0, IMAGE_STATS), [], [])
+def gather(
+    parts: Iterable[RawScores], samples: Sequence[Sample], advance: Callable[[int], None]
+) -> RawScores:
+    whole = RawScores([], np.zeros(0, IMAGE_STATS), [], [])
     scores, fresh = [], []
     for part in parts:
         start = len(whole.hashes)
         if len(part.image_stats):
             if not len(whole.image_stats):
-                whole.image_stats = np.zeros(len(files), IMAGE_STATS)
+                whole.image_stats = np.zeros(len(samples), IMAGE_STATS)
             whole.image_stats[start : start + len(part.image_stats)] = part.image_stats
         whole.hashes += part.hashes
         whole.problems |= {start + place: reason for place, reason in part.problems.items()}
@@ -166,10 +170,10 @@ def gather(parts: Iterable[Scored], files: Sequence[str], advance: Callable[[int
     return whole
 
 
-def refuse_unreadable(problems: dict[int, str], files: Sequence[str]) -> None:
+def refuse_unreadable(problems: dict[int, str], samples: Sequence[Sample]) -> None:
     if problems:
         raise CrackQAError(
             f"{counted(len(problems), 'image')} cannot be read, and a smaller set is not judged "
             "in their place. Mend or remove each:"
-            + itemised(f"{files[place]} {reason}" for place, reason in sorted(problems.items()))
+            + itemised(f"{samples[place]} {reason}" for place, reason in sorted(problems.items()))
         )

@@ -7,29 +7,29 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-import crackqa
+from crackqa.version import __version__
 
-_LIBRARIES = (
-    *("tensorflow", "tensorflow-cpu", "keras", "tf-keras", "ai-edge-litert", "onnxruntime"),
-    *("numpy", "scipy", "pillow", "simplejpeg", "opencv-python-headless", "opencv-python"),
-)
+_FOR_PIXELS = ("numpy", "scipy", "pillow", "simplejpeg", "opencv-python-headless", "opencv-python")
+_STAGES = ("samples", "pixels", "models", "scoring")
 
 
 @cache
-def library_versions() -> dict[str, str]:
+def library_versions(*for_model: str) -> dict[str, str]:
     """Read from the installed packages' metadata, so that none is imported."""
-    versions = {"crackqa": crackqa.__version__, "python": platform.python_version()}
-    for name in _LIBRARIES:
+    versions = {"crackqa": __version__, "python": platform.python_version()}
+    for name in (*for_model, *_FOR_PIXELS):
         with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
+            versions[name] = _version(name)
     return versions
+
+
+_version = cache(metadata.version)
 
 
 @cache
 def scoring_code_sha256() -> str:
     """Changes with crackqa's own scoring code, which a git install's version number does not."""
-    package = Path(crackqa.__file__).parent
     files = (
-        file for part in ("data", "models", "scoring") for file in package.glob(f"{part}/*.py")
+        file for stage in _STAGES for file in Path(__file__).parents[1].glob(f"{stage}/**/*.py")
     )
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()

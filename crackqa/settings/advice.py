@@ -10,6 +10,8 @@ from crackqa.text import toml_value
 
 
 class Advice(NamedTuple):
+    """Lines for the settings, and where they go."""
+
     where: str
     """A clause such as "put this in /project/crackqa.toml, in place of line 7"."""
     toml: str

@@ -13,6 +13,8 @@ from crackqa.settings.sources import source_files
 
 
 class UserFunction:
+    """It is loaded on first use, and what it raises becomes a message."""
+
     def __init__(self, source: str | Callable[..., Any], folder: Path) -> None:
         self.source, self.folder = source, folder
 

@@ -2,80 +2,78 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from crackqa.errors import CrackQAError
-from crackqa.settings import schema
 from crackqa.settings.files import read_config
 from crackqa.settings.functions import UserFunction
-from crackqa.settings.schema import Settings
+from crackqa.settings.keys import ANY_NAME, Form, Key, Table
+from crackqa.settings.schema import Settings, merged
 from crackqa.text import printable, suggestion
 
-_TABLES: dict[str, type[schema.Table]] = {
-    "": Settings,
-    "graph": schema.Graph,
-    "preprocess": schema.Preprocess,
-    "thresholds": schema.Thresholds,
-    "thresholds.class.NAME": schema.ClassThresholds,
-    "baseline": schema.Baseline,
-    "baseline.graph": schema.Graph,
-    "baseline.preprocess": schema.Preprocess,
-    "robustness.NAME": schema.FieldTest,
-}
 
-
-def load_settings(file: Path | None, options: Mapping[str, Any], cwd: Path) -> Settings:
+def load(
+    tables: Sequence[type[Table]], file: Path | None, options: Mapping[str, Any], cwd: Path
+) -> Settings:
     """Options beat the file. Paths are relative to the file, or for options to `cwd`."""
-    given: dict[str, Any] = {}
+    root, given = Key.of([Settings, *tables]), {}
     if file is not None:
-        table = read_config(file)
-        if table is None:
+        document = read_config(file)
+        if document is None:
             raise CrackQAError(f"{file} has no [tool.crackqa] table. Add it, or name another file.")
         try:
-            if "config" in table:
-                raise CrackQAError("One settings file cannot name another. Remove `config`.")
-            given = _normalised(table, file.parent) | {"config": os.path.abspath(file)}
-            _validated(given)
+            given = _read(document, root, (), root, file.parent) | {"config": os.path.abspath(file)}
+            validated(tables, given)
         except CrackQAError as error:
             raise CrackQAError(f"{file}: {error}") from None
-    return _validated(_merged(given, _normalised(options, cwd)))
+    return validated(tables, merged(given, _read(options, root, (), root, cwd)))
 
 
-def _normalised(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Expand the short forms, and anchor paths and functions at `folder`."""
-    result = {key: value for key, value in table.items() if value is not None}
-    if not isinstance(result.get("baseline", {}), Mapping):
-        result["baseline"] = {"model": result["baseline"]}
-    for key, value in result.items():
-        if key in ("model", "data", "train") and isinstance(value, str | os.PathLike):
-            result[key] = _path(key, os.fspath(value), folder)
-        elif key == "train" and isinstance(value, list | tuple):
-            paths = list(dict.fromkeys(_path(key, str(path), folder) for path in value or [""]))
-            result[key] = paths if len(paths) > 1 else paths[0]
-        elif key == "model" and not callable(value):
-            raise CrackQAError('model must be a path, as in model = "model/".')
-        elif key == "function":
-            result[key] = UserFunction.parse(value, folder)
-        elif key in ("baseline", "preprocess") and isinstance(value, Mapping):
-            result[key] = _normalised(value, folder)
-        elif key == "robustness" and isinstance(value, Mapping):
-            result[key] = {
-                name: _normalised(test if isinstance(test, Mapping) else {"limit": test}, folder)
-                for name, test in value.items()
-            }
-        elif key in ("classes", "untested") and isinstance(value, list | tuple):
-            result[key] = [str(name) for name in value]
-        elif key == "no_crack" and type(value) is int:
-            result[key] = str(value)
-    return result
+def validated(tables: Sequence[type[Table]], given: dict[str, Any]) -> Settings:
+    try:
+        of_checks = [msgspec.convert(given, table) for table in tables]
+        return msgspec.convert(given | {"of_checks": of_checks}, Settings)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        place = place.rstrip("`").replace("[...]", f".{ANY_NAME}")
+        problem = problem.replace(" | null", "").replace("`object`", "a table")
+        raise CrackQAError(
+            f"The setting {place} is not valid: {problem}. See docs/settings.md for its form."
+        ) from None
 
 
-def _path(key: str, text: str, folder: Path) -> str:
-    if not text:
+def _read(value: Any, key: Key, path: tuple[str, ...], root: Key, folder: Path) -> Any:
+    """Refuse unknown keys, expand the short forms, and anchor paths and functions at `folder`."""
+    if key.short_form and not isinstance(value, Mapping):
+        value = {key.short_form: value}
+    if key.inner and isinstance(value, Mapping):
+        table = {}
+        for name, inner in value.items():
+            step = name if name in key.inner else ANY_NAME
+            if step not in key.inner:
+                raise CrackQAError(_unknown_key(name, path, root))
+            if inner is not None:
+                table[name] = _read(inner, key.inner[step], (*path, step), root, folder)
+        return table
+    if Form.FUNCTION in key.marks:
+        return UserFunction.parse(value, folder)
+    if Form.NAME in key.marks and isinstance(value, list | tuple):
+        return [str(name) for name in value]
+    if Form.PATH in key.marks and not callable(value):
+        several = value if isinstance(value, list | tuple) and value else [value]
+        paths = list(dict.fromkeys(_path(path[-1], one, folder) for one in several))
+        return paths if len(paths) > 1 else paths[0]
+    return str(value) if Form.NAME in key.marks and type(value) is int else value
+
+
+def _path(key: str, given: object, folder: Path) -> str:
+    if not isinstance(given, str | os.PathLike):
+        raise CrackQAError(f'{key} must be a path, as in {key} = "{key}/".')
+    if not (text := os.fspath(given)):
         raise CrackQAError(f"The path for `{key}` is empty. Is a variable in the command unset?")
     if re.search(r"[\x00-\x1f]", text):
         raise CrackQAError(
@@ -85,36 +83,12 @@ def _path(key: str, text: str, folder: Path) -> str:
     return os.path.abspath(folder / os.path.expanduser(text.replace("\\", "/")))
 
 
-def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    result = dict(under)
-    for key, value in over.items():
-        both_tables = isinstance(value, Mapping) and isinstance(under.get(key), Mapping)
-        result[key] = _merged(under[key], value) if both_tables else value
-    return result
+def _unknown_key(name: str, table: tuple[str, ...], root: Key) -> str:
+    def where(path: tuple[str, ...]) -> str:
+        return f"under [{'.'.join(path)}]" if path else "at the top, above the first [table]"
 
-
-def _validated(given: dict[str, Any]) -> Settings:
-    try:
-        return msgspec.convert(given, Settings)
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$.")
-        place = place.rstrip("`").replace("[...]", ".NAME")
-        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.S):
-            raise CrackQAError(_unknown_key(unknown[1], place)) from None
-        problem = problem.replace(" | null", "").replace("`object`", "a table")
-        raise CrackQAError(
-            f"The setting {place} is not valid: {problem}. See docs/settings.md for its form."
-        ) from None
-
-
-def _unknown_key(key: str, table: str) -> str:
-    def where(name: str) -> str:
-        return f"under [{name}]" if name else "at the top, above the first [table]"
-
-    message = f'Unknown key "{key}" {where(table)}.'
-    keys = {name: kind.__struct_encode_fields__ for name, kind in _TABLES.items()}
-    if home := [name for name in keys if key in keys[name]]:
-        return f"{message} It belongs {where(home[0])}."
-    return message + (
-        suggestion(key.lower(), keys[table]) or f" Known keys: {', '.join(keys[table])}."
-    )
+    message, tables = f'Unknown key "{name}" {where(table)}.', dict(root.walk())
+    if homes := [path for path, key in tables.items() if name in key.inner]:
+        return f"{message} It belongs {where(min(homes, key=len))}."
+    known = tables[table].inner
+    return message + (suggestion(name.lower(), known) or f" Known keys: {', '.join(known)}.")

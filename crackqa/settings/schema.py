@@ -1,21 +1,21 @@
-"""Every setting, with its type and default. None means that the user left it open."""
+"""The settings that belong to no one check. None means that the user left it open."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, Struct, field
-from msgspec.structs import asdict
+import msgspec
+from msgspec import Meta
 
 from crackqa.errors import CrackQAError
-from crackqa.settings.functions import UserFunction
-
-DEFAULT_THRESHOLD = 0.90
-DEFAULT_MIN_IMAGES = 30
+from crackqa.record import ScoreKind
+from crackqa.settings.functions import UserFunction, name_of
+from crackqa.settings.keys import Form, Key, Table, Verify, value_at
 
 Count = Annotated[int, Meta(ge=1)]
-ScoreKind = Literal["logits", "probabilities"]
+SomeTable = TypeVar("SomeTable", bound=Table)
 
 
-def _check_share(key: str, value: float | None, *, may_be_one: bool = False) -> None:
+def check_share(key: str, value: float | None, *, may_be_one: bool = False) -> None:
     if value is None or 0 <= value < 1 or (may_be_one and value == 1):
         return
     if 1 < value < 100:
@@ -25,11 +25,9 @@ def _check_share(key: str, value: float | None, *, may_be_one: bool = False) -> 
     raise CrackQAError(f"{key} = {value:g} must be a fraction from 0 to below 1. {remedy}")
 
 
-class Table(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
-
-
 class Graph(Table, frozen=True):
+    """[graph]: the choices that a model leaves."""
+
     input: str | None = None
     output: str | None = None
     signature: str | None = None
@@ -38,6 +36,8 @@ class Graph(Table, frozen=True):
 
 
 class Preprocess(Table, frozen=True):
+    """[preprocess]: what production does to a picture."""
+
     resize: str | None = None
     scale: str | None = None
     channels: str | None = None
@@ -49,7 +49,7 @@ class Preprocess(Table, frozen=True):
     layout: Literal["nhwc", "nchw"] | None = None
     exif: bool | None = None
     bits: Annotated[int, Meta(ge=8, le=16)] | None = None
-    function: Any = None
+    function: Annotated[Any, Form.FUNCTION] = None
 
     def __post_init__(self) -> None:
         # Not a `Meta` bound: beside a fixed tuple in a union, one makes msgspec crash.
@@ -58,87 +58,33 @@ class Preprocess(Table, frozen=True):
             raise CrackQAError("[preprocess] size must be [height, width], each from 1 to 8192.")
 
 
-class ClassThresholds(Table, frozen=True):
-    recall: float | None = None
-    precision: float | None = None
-    specificity: float | None = None
-    f1: float | None = None
-
-    def __post_init__(self) -> None:
-        for key, value in asdict(self).items():
-            if not isinstance(value, dict):
-                _check_share(f"The threshold {key}", value)
-
-
-class Thresholds(ClassThresholds, frozen=True):
-    recall: float = DEFAULT_THRESHOLD
-    macro_precision: float = DEFAULT_THRESHOLD
-    macro_recall: float = DEFAULT_THRESHOLD
-    macro_f1: float = DEFAULT_THRESHOLD
-    accuracy: float = DEFAULT_THRESHOLD
-    mean_class_f1: float | None = None
-    crack_accuracy: float | None = None
-    crack_sensitivity: float | None = None
-    crack_specificity: float | None = None
-    per_class: dict[str, ClassThresholds] = field(default_factory=dict, name="class")
-    per_slice: dict[str, float | dict[str, float]] = field(default_factory=dict, name="slice")
-
-    def __post_init__(self) -> None:
-        ClassThresholds.__post_init__(self)
-        for column, given in self.per_slice.items():
-            for value in given.values() if isinstance(given, dict) else [given]:
-                _check_share(f"The threshold of slice {column}", value)
-
-
-class Baseline(Table, frozen=True):
-    model: Any = None
-    max_drop: float = 0.02
-    max_class_drop: float = 0.05
-    graph: Graph = Graph()
-    preprocess: Preprocess | None = None
-
-    def __post_init__(self) -> None:
-        _check_share("[baseline] max_drop", self.max_drop, may_be_one=True)
-        _check_share("[baseline] max_class_drop", self.max_class_drop, may_be_one=True)
-
-
-class FieldTest(Table, frozen=True):
-    limit: float
-    strength: float | None = None
-    swap: tuple[str | int, ...] | None = None
-    function: Any = None
-
-    def __post_init__(self) -> None:
-        _check_share("The [robustness] limit", self.limit, may_be_one=True)
-
-
 class Settings(Table, frozen=True):
-    config: str | None = None
+    """All of a run's settings; `of` gives those of a check."""
+
+    model: Annotated[Any, Form.PATH, Verify.IRRELEVANT] = None  # `verify` is given the model
+    data: Annotated[str | None, Form.PATH, Verify.BY_OWNER] = None
+    data_sha256: Annotated[
+        Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")] | None, Verify.BY_OWNER
+    ] = None
+    classes: Annotated[tuple[str, ...] | None, Form.NAME, Verify.BY_OWNER] = None
+    untested: Annotated[tuple[str, ...], Form.NAME, Verify.BY_OWNER] = ()
+    require: Annotated[tuple[str, ...], Verify.ALL_OF] = ()
+    language: Annotated[Literal["en", "zh"], Verify.IRRELEVANT] = "en"
+    no_crack: Annotated[str | None, Form.NAME, Verify.BY_OWNER] = None
+    min_images: Annotated[Count, Verify.AT_LEAST] = 30
+    confidence: Annotated[float | None, Verify.AT_LEAST] = None
+    group: Annotated[str | None, Verify.SAME_IF_SET] = None
+    trust_model_code: Annotated[bool, Verify.IRRELEVANT] = False
+    batch_size: Annotated[Count | None, Verify.IRRELEVANT] = None
+    cache: Annotated[bool, Verify.IRRELEVANT] = True
+    cache_mb: Annotated[Count, Verify.IRRELEVANT] = 2000
+    cluster: Annotated[str | None, Verify.IRRELEVANT] = None
+    demo: Annotated[bool, Verify.BY_OWNER] = False
+    graph: Annotated[Graph, Verify.BY_OWNER] = Graph()
+    preprocess: Annotated[Preprocess, Verify.BY_OWNER] = Preprocess()
+    config: Annotated[str | None, Form.INTERNAL] = None
     """The file that these were read from."""
-    model: Any = None
-    data: str | None = None
-    train: str | tuple[str, ...] | None = None
-    data_sha256: Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")] | None = None
-    classes: tuple[str, ...] | None = None
-    untested: tuple[str, ...] = ()
-    require: tuple[str, ...] = ()
-    language: Literal["en", "zh"] = "en"
-    no_crack: str | None = None
-    min_images: Count = DEFAULT_MIN_IMAGES
-    confidence: float | None = None
-    group: str | None = None
-    slices: tuple[str, ...] = ()
-    trust_model_code: bool = False
-    batch_size: Count | None = None
-    cache: bool = True
-    cache_mb: Count = 2000
-    cluster: str | None = None
-    demo: bool = False
-    graph: Graph = Graph()
-    preprocess: Preprocess = Preprocess()
-    thresholds: Thresholds = Thresholds()
-    baseline: Baseline = Baseline()
-    robustness: dict[str, FieldTest] = {}
+    of_checks: Annotated[tuple[Any, ...], Form.INTERNAL] = ()
 
     def __post_init__(self) -> None:
         if self.confidence is not None and not 0.5 <= self.confidence <= 0.999:
@@ -146,19 +92,46 @@ class Settings(Table, frozen=True):
                 f"confidence = {self.confidence:g} must be from 0.5 to 0.999. Write 0.95 for 95%."
             )
 
-    @property
-    def slice_columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.slices, *self.thresholds.per_slice]))
+    def of(self, table: type[SomeTable]) -> SomeTable:
+        return next(one for one in self.of_checks if type(one) is table)
 
-    @property
-    def training_sets(self) -> tuple[str, ...]:
-        return (self.train,) if isinstance(self.train, str) else self.train or ()
+    def keys(self) -> Key:
+        return Key.of([Settings, *map(type, self.of_checks)])
 
-    @property
-    def gated_columns(self) -> list[str]:
-        return sorted({*filter(None, [self.group]), *self.thresholds.per_slice})
+    def as_dict(self) -> dict[str, Any]:
+        """As a TOML file would hold them, with each function by its name."""
+        whole = as_builtins(self)
+        del whole["config"]
+        for table in whole.pop("of_checks"):
+            whole = merged(whole, table)
+        return dict(whole)
 
-    @property
+    def paths(self) -> list[str]:
+        """Every file and folder that they name."""
+        whole = self.as_dict()
+        named = (
+            value_at(whole, path) for path, key in self.keys().walk() if Form.PATH in key.marks
+        )
+        return [
+            path for one in filter(None, named) for path in ([one] if isinstance(one, str) else one)
+        ]
+
     def functions(self) -> list[UserFunction]:
-        tables = (self.preprocess, self.baseline.preprocess, *self.robustness.values())
-        return [table.function for table in tables if table and table.function]
+        found: list[object] = []
+        msgspec.to_builtins(self, enc_hook=found.append)
+        return [one for one in found if isinstance(one, UserFunction)]
+
+
+def as_builtins(value: object) -> Any:
+    def plain(other: object) -> str:
+        return str(other) if isinstance(other, str | UserFunction) else name_of(other)
+
+    return msgspec.to_builtins(value, enc_hook=plain)
+
+
+def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(under)
+    for key, value in over.items():
+        both_tables = isinstance(value, Mapping) and isinstance(under.get(key), Mapping)
+        result[key] = merged(under[key], value) if both_tables else value
+    return result

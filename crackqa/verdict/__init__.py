@@ -1,1 +1,1 @@
-"""The result of a run: its record, where it came from, and the check at deploy time."""
+"""The result of a run: the decision, where it came from, and the check at deploy time."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crackqa.checks.base import Gate, PlannedGate
+from crackqa.checking.check import PlannedGate
 from crackqa.errors import CrackQAError
-from crackqa.record import Verdict
+from crackqa.record import Gate, Verdict
 from crackqa.text import listing
 
 
@@ -23,9 +23,13 @@ class TestResults:
     own_gates: Sequence[Gate] = ()
     missing: Sequence[str] = ()
     """The user's own tests that had to report, and did not."""
+    not_checked: Sequence[str] = ()
+    """Those that did not have to."""
 
 
 class Decision(NamedTuple):
+    """These fields of the record."""
+
     verdict: Verdict
     gates: list[Gate]
     missing: list[str]
@@ -42,7 +46,7 @@ def decide(
     A gate counts only if it was planned, was measured and, under pytest, its test agreed.
     """
     if measured is None:
-        gates = [Gate(gate.id, None, gate.threshold, at_most=gate.at_most) for gate in planned]
+        gates = [gate.unmeasured() for gate in planned]
     else:
         _refuse_mismatch(planned, measured)
         gates = [g if _agrees(tests, g) else replace(g, passed=None) for g in measured]

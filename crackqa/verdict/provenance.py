@@ -5,6 +5,7 @@ import subprocess
 from datetime import UTC, datetime
 from typing import Any
 
+from crackqa.models.formats import FORMATS
 from crackqa.scoring.versions import library_versions
 
 
@@ -13,7 +14,7 @@ def provenance() -> dict[str, Any]:
         "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "git_commit": _git_commit(),
         "ci_job_url": _ci_job_url(),
-        "versions": library_versions(),
+        "versions": library_versions(*(name for one in FORMATS.values() for name in one.libraries)),
     }
 
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
 from crackqa import CrackQAError, evaluate
-from crackqa.analysis import twins
+from crackqa.checking import twins
 from crackqa.checks import leaks
 from crackqa.demo import DEMO_CONFIG
 from crackqa.demo.generator import pavement

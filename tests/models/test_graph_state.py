@@ -5,7 +5,7 @@ import tensorflow as tf
 import tf_keras
 
 from crackqa.models.model import Model
-from crackqa.settings import Graph
+from crackqa.settings.schema import Graph
 
 import kit
 

@@ -10,10 +10,10 @@ from PIL import Image
 from skimage.transform import resize
 
 from crackqa import CrackQAError, evaluate
-from crackqa.models.base import ModelInfo
 from crackqa.pixels.preprocess import Pipeline
+from crackqa.record import ModelInfo
 from crackqa.scoring.input_spec import resolve_input
-from crackqa.settings import Preprocess
+from crackqa.settings.schema import Preprocess
 
 import kit
 

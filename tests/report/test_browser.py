@@ -144,6 +144,6 @@ def test_it_fits_a_narrow_window_and_prints(visit):
     page = visit(width=375)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     page.set_viewport_size({"width": 700, "height": 800})
-    page.emulate_media(media="fingerprint")
+    page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") <= 700
     assert page.locator("#mistakes img").first.is_visible()

@@ -1,19 +1,25 @@
+import gettext
 import html
+import io
+import pickle
 import re
 import warnings
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from babel.messages.pofile import read_po
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from matplotlib import font_manager
 from PIL import Image
 
-from crackqa import evaluate
-from crackqa.report import charts, markdown
-from crackqa.report.page import gallery_for
+import crackqa
+from crackqa import CrackQAError, evaluate
+from crackqa.i18n import catalogue, translated
+from crackqa.report import chart_process, charts, markdown
+from crackqa.report.gallery import GalleryBuilder
 
 import kit
 
@@ -38,8 +44,8 @@ def spec(names, tmp_path, language="en"):
         "names": names,
         "plain_names": [f"class {index}" for index in range(len(names))],
         "thresholds": [0.9] * len(names),
-        "language": language,
-        "demo": False,
+        "words": {key: translated(text, language) for key, text in chart_process._WORDS.items()},
+        "plain_words": chart_process._WORDS,
         "matrix_file": tmp_path / "matrix.png",
         "bars_file": tmp_path / "bars.png",
     }
@@ -91,7 +97,40 @@ def test_a_hundred_classes_of_noisy_mistakes_stay_under_5_mb(cli, tmp_path):
 @pytest.mark.parametrize("cache", [True, False])
 def test_a_card_is_the_same_from_a_picture_at_hand(cache, checkpoint, weak):
     result = evaluate(checkpoint, weak, cache=cache)
-    assert len(result.given) == 3
-    [group] = gallery_for(result).groups
+    assert len(result.pictures._resized) == 3
+    [group] = GalleryBuilder(result.record, result.pictures, 10**6).groups()
     assert [card.given is not None for card in group.cards] == [True] * 3
-    assert gallery_for(replace(result, given={})).groups == [group]
+    result.pictures._resized.clear()
+    assert GalleryBuilder(result.record, result.pictures, 10**6).groups() == [group]
+
+
+def test_the_library_writes_the_command_s_files(cli, checkpoint, weak, tmp_path):
+    cli("run", checkpoint, weak)
+    ours, theirs = tmp_path / "library", tmp_path / "reports"
+    evaluate(checkpoint, weak).write_reports(ours)
+    assert {file.name for file in ours.iterdir()} == {file.name for file in theirs.iterdir()}
+    for name in ("summary.md", "predictions.csv", "confusion_matrix.png", "stacked_bars.png"):
+        assert (ours / name).read_bytes() == (theirs / name).read_bytes()
+    assert kit.read_verdict(ours)["gates"] == kit.read_verdict(theirs)["gates"]
+    assert "block taken for longitudinal" in (ours / "report.html").read_text()
+    with pytest.raises(CrackQAError, match="would overwrite"):
+        evaluate(checkpoint, weak, baseline=ours / "predictions.csv").write_reports(ours)
+
+
+def test_a_gate_s_sentence_is_translated_but_not_the_user_s_words(weak, tmp_path, monkeypatch):
+    class Capitals(gettext.NullTranslations):
+        def gettext(self, message):
+            return re.sub(r"(^|\})[^{]*", lambda found: found[0].upper(), message)
+
+    monkeypatch.setattr("crackqa.i18n.catalogue", lambda language: Capitals())
+    result = evaluate(kit.nearest_colour, weak, classes=["a", "b", "{c}", "d", "e"])
+    pickle.loads(pickle.dumps(result)).write_reports(tmp_path)
+    for name in ("report.html", "summary.md"):
+        assert "{c}: RECALL 90.0% (27/30) DOES NOT EXCEED 90%" in (tmp_path / name).read_text()
+    assert "{c}: recall 90.0% (27/30) does not" in (tmp_path / "verdict.json").read_text()
+
+
+def test_the_compiled_catalogue_is_that_of_its_source():
+    [source] = Path(crackqa.__file__).parent.glob("locale/zh/*/*.po")
+    messages = [message for message in read_po(io.BytesIO(source.read_bytes())) if message.id]
+    assert [catalogue("zh").gettext(one.id) for one in messages] == [one.string for one in messages]

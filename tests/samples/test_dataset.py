@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from crackqa import CrackQAError, evaluate
+from crackqa.checks import load_settings
 from crackqa.samples.dataset import list_dataset
-from crackqa.settings import load_settings
 
 import kit
 
@@ -125,7 +125,7 @@ def test_manifests_as_people_save_them(tmp_path, text, settings):
     (folders(tmp_path, "01") / "set.csv").write_bytes(text.encode())
     data = listed(tmp_path / "set.csv", slices=["road"], **settings)
     assert (data.paths, data.labels.tolist()) == (["0/a.jpg", "1/a.jpg"], [0, 1])
-    assert data.columns == {"road": ["A1", "B2"]}
+    assert data.column("road") == ["A1", "B2"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import tensorflow as tf
 from PIL import Image
 
 from crackqa import evaluate
-from crackqa.scoring import cache as cache_module
+from crackqa.scoring import scorer
 from crackqa.scoring.cache import Store
 
 import kit
@@ -63,7 +63,7 @@ def test_settings_and_versions_that_matter_miss(cache, checkpoint, good, monkeyp
     evaluate(checkpoint, good)
     assert computed(checkpoint, good, preprocess={"resize": "pillow-nearest"}) >= 150
     assert computed(checkpoint, good, preprocess={"exif": False}) >= 150
-    monkeypatch.setattr(cache_module, "library_versions", lambda: {"tensorflow": "3"})
+    monkeypatch.setattr(scorer, "library_versions", lambda *names: dict.fromkeys(names, "3"))
     assert computed(checkpoint, good) >= 150
 
 

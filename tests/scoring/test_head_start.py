@@ -9,9 +9,10 @@ import pytest
 import tf_keras
 
 from crackqa import CrackQAError, evaluate
-from crackqa.models.locate import locate
-from crackqa.models.peek import likely_shape
-from crackqa.scoring import head_start, image_file
+from crackqa.models.model import Model
+from crackqa.pixels import loader
+from crackqa.scoring import head_start
+from crackqa.settings.schema import Graph
 
 import kit
 
@@ -35,7 +36,7 @@ class Watch:
 
     def __init__(self, patch):
         self.decoded, self.meanwhile = [], lambda made: None
-        sources, decode = head_start.HeadStart.sources, image_file.decode
+        sources, decode = head_start.HeadStart.sources, loader.decode
 
         def after_it_ends(start):
             if start._running:
@@ -46,9 +47,7 @@ class Watch:
         patch.setattr(head_start, "has_started", lambda: False)
         patch.setattr(head_start, "cores", lambda: 2)
         patch.setattr(head_start.HeadStart, "sources", after_it_ends)
-        patch.setattr(
-            image_file, "decode", lambda *a, **k: self.decoded.append(1) or decode(*a, **k)
-        )
+        patch.setattr(loader, "decode", lambda *a, **k: self.decoded.append(1) or decode(*a, **k))
 
 
 @pytest.fixture
@@ -87,7 +86,7 @@ def test_what_python_prints_as_it_starts_does_no_harm(
 
 
 def test_a_wrong_guess_costs_only_time(watch, misleading, many):
-    assert likely_shape(locate(str(misleading))) == (None, 5, 5, 3)
+    assert head_start.likely_shape(Model(misleading, Graph(), 5, trusted=False)) == (None, 5, 5, 3)
     result = evaluate(misleading, many)
     assert len(watch.decoded) >= 250
     assert judged(result) == alone(misleading, many)
@@ -130,8 +129,9 @@ def test_the_shape_is_guessed_without_starting_the_runtime(library, name, tmp_pa
     model = kit.keras_model(library, shape=(6, 7, 3))
     (model.export if name == "saved" else model.save)(str(tmp_path / name))
     script = (
-        "import sys; from crackqa.models import locate, peek;"
-        "print(peek.likely_shape(locate.locate(sys.argv[1])), 'tensorflow.python' in sys.modules)"
+        "import sys; from crackqa.scoring.head_start import *;"
+        "model = Model(sys.argv[1], None, 5, trusted=False);"
+        "print(likely_shape(model), 'tensorflow.python' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / name], text=True)
     assert printed == "(None, 6, 7, 3) False\n"

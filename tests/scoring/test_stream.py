@@ -7,10 +7,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crackqa import evaluate
+from crackqa import CrackQAError, evaluate
+from crackqa.evaluation import scoring_context
 from crackqa.models.model import Model
-from crackqa.pixels import memory
-from crackqa.scoring import image_file, progress, stream
+from crackqa.pixels import loader, memory
+from crackqa.samples.classes import Classes
+from crackqa.samples.dataset import Sample
+from crackqa.scoring import progress, stream
+from crackqa.scoring.scorer import Scorer
+from crackqa.settings.schema import Graph, Preprocess, Settings
 
 import kit
 
@@ -74,9 +79,9 @@ def test_decoding_stays_only_a_little_ahead():
 
 
 def test_an_image_is_decoded_once_for_all_field_tests(good, monkeypatch):
-    decoded, decode = [], image_file.decode
+    decoded, decode = [], loader.decode
     monkeypatch.setattr(
-        image_file, "decode", lambda *given, **how: decoded.append(1) or decode(*given, **how)
+        loader, "decode", lambda *given, **how: decoded.append(1) or decode(*given, **how)
     )
     monkeypatch.setattr(stream, "_FILE_BYTES_AT_ONCE", 10_000)
     result = evaluate(
@@ -179,3 +184,18 @@ def test_repeatable(model, repeatable, good):
     gate = evaluate(model, good, preprocess={"size": 8, "resize": "skimage"}).gate("repeatable")
     assert gate.passed == repeatable
     assert ("training mode" in gate.message) != repeatable
+
+
+def test_regions_of_a_file_are_scored_without_labels_from_one_decoding(tmp_path, monkeypatch):
+    decoded, decode = [], loader.decode
+    monkeypatch.setattr(loader, "decode", lambda *a, **k: decoded.append(1) or decode(*a, **k))
+    Image.fromarray(np.hstack([kit.picture(n % 5, n) for n in range(40)])).save(tmp_path / "f.png")
+    tiles = [Sample(str(tmp_path / "f.png"), (32 * n, 0, 32 * n + 32, 32)) for n in range(41)]
+    with scoring_context(Settings(batch_size=4), None) as scoring:
+        model = Model(kit.nearest_colour, Graph(), 5, trusted=False)
+        scorer = Scorer(model, Preprocess(size=8), Classes(kit.NAMES, kit.NAMES), scoring)
+        raw = scorer.score_all(tiles[:40], [])
+        assert raw.scores[0].argmax(axis=1).tolist() == [0, 1, 2, 3, 4] * 8
+        assert (len(decoded), len(set(raw.hashes))) == (1, 40)
+        with pytest.raises(CrackQAError, match="not within the picture's 1280x32"):
+            scorer.score_all(tiles, [])

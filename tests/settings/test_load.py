@@ -6,7 +6,8 @@ import pytest
 
 import crackqa
 from crackqa import CrackQAError
-from crackqa.settings import Settings, find_config, load_settings
+from crackqa.checks import load_settings
+from crackqa.settings.files import find_config
 
 
 def load(tmp_path, content, **options):
@@ -20,7 +21,8 @@ def test_paths_follow_their_source_and_options_win(tmp_path):
     settings = load(tmp_path, text, data="other", baseline="older")
     assert settings.model == str(tmp_path / "m")
     assert settings.data == "/elsewhere/other"
-    assert (settings.baseline.model, settings.baseline.max_drop) == ("/elsewhere/older", 0)
+    baseline = settings.as_dict()["baseline"]
+    assert (baseline["model"], baseline["max_drop"]) == ("/elsewhere/older", 0)
     gc.collect()  # a schema that msgspec cannot traverse would crash here
 
 
@@ -101,13 +103,15 @@ def test_settings_that_would_be_ignored_are_an_error(tmp_path, files, words):
 def test_every_commented_line_of_the_template_is_valid(tmp_path):
     template = Path(crackqa.__file__).parent / "cli/templates/crackqa.toml"
     text = "\n".join(line.removeprefix("# ") for line in template.read_text().splitlines()[1:])
-    assert len(load(tmp_path, text).robustness) == len(tomllib.loads(text)["robustness"]) == 11
+    assert (
+        len(load(tmp_path, text).as_dict()["robustness"])
+        == len(tomllib.loads(text)["robustness"])
+        == 11
+    )
 
 
 def test_every_key_is_documented():
     manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    tables = {
-        type(value) for value in Settings.__struct_defaults__ if hasattr(value, "__struct_fields__")
-    }
-    keys = {key for table in (Settings, *tables) for key in table.__struct_encode_fields__}
+    keys = {name for path, _ in load_settings(None, {}, Path()).keys().walk() for name in path}
+    keys -= {"NAME"}
     assert [key for key in keys if not any(f"{mark}{key}" in manual for mark in "`[.")] == []

@@ -8,7 +8,8 @@ import msgspec
 import pytest
 
 from crackqa import CrackQAError, evaluate
-from crackqa.settings import load_settings
+from crackqa.checks import TABLES, load_settings
+from crackqa.settings.load import validated
 from crackqa.verdict.verify import objections, read_record
 
 import kit
@@ -219,10 +220,10 @@ def test_files_of_format_1_open_whole(tmp_path):
     stored = json.loads((STORED / "verdict.json").read_text())
     opened = json.loads(msgspec.json.encode(read_record(STORED / "verdict.json")))
     assert only_keys_of(stored, opened) == stored
-    assert (
-        load_settings(STORED / "crackqa.toml", {}, tmp_path).thresholds.per_class["block"].recall
-        == 0.5
-    )
+    settings = load_settings(STORED / "crackqa.toml", {}, tmp_path).as_dict()
+    assert settings["thresholds"]["class"]["block"]["recall"] == 0.5
+    again = validated(TABLES, stored["settings"]).as_dict()
+    assert only_keys_of(stored["settings"], json.loads(json.dumps(again))) == stored["settings"]
     assert (
         evaluate(STORED / "predictions.csv", STORED / "set").matrix.counts.tolist()
         == stored["confusion_matrix"]

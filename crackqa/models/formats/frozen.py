@@ -1,20 +1,28 @@
 """A frozen graph: one .pb file with the weights as constants."""
 
+import re
 from typing import Any
 
 from crackqa.errors import CrackQAError
-from crackqa.models.base import ModelFiles, Runtime, refuse_unused
-from crackqa.models.graph import parsed, session_runtime, start_session
-from crackqa.models.tensorflow_core import core
-from crackqa.settings import Graph
+from crackqa.models.base import Format, ModelFiles, Runtime, refuse_unused
+from crackqa.models.graph import (
+    TENSORFLOW,
+    VARIABLES,
+    parsed,
+    placeholder_shapes,
+    session_runtime,
+    start_session,
+)
+from crackqa.models.tensorflow_core import core, saved_model_message
+from crackqa.record import Shape
+from crackqa.settings.schema import Graph
 
-VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _WITHOUT_VARIABLE = {"RefSwitch": "Switch", "AssignSub": "Sub", "AssignAdd": "Add"}
 
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
     refuse_unused(settings, "signature")
-    graph_def = parsed(core().graph.GraphDef(), files.path)
+    graph_def = parsed(core().GraphDef(), files.path)
     if not graph_def.node:
         raise CrackQAError(
             "The file holds no graph. If it is a SavedModel's, call it saved_model.pb and put "
@@ -37,3 +45,17 @@ def _detach_from_variables(node: Any) -> None:
         node.op = _WITHOUT_VARIABLE[node.op]
         if "use_locking" in node.attr:
             del node.attr["use_locking"]
+
+
+def stated_shapes(files: ModelFiles) -> list[Shape]:
+    return placeholder_shapes(parsed(saved_model_message().meta_graphs.add().graph_def, files.path))
+
+
+FORMAT = Format(
+    "frozen graph",
+    load,
+    TENSORFLOW,
+    suffixes=(".pb",),
+    begins=re.compile(rb"\x0a.{1,5}\x0a", re.S).match,  # a node, then its name
+    stated_shapes=stated_shapes,
+)

@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import h5py
 import numpy as np
 
 from crackqa.errors import CrackQAError
-from crackqa.models.base import ModelFiles, ModelInfo, Runtime, Shape, open_shape, refuse_unused
+from crackqa.models.base import Format, ModelFiles, Runtime, open_shape, refuse_unused
+from crackqa.models.graph import TENSORFLOW
 from crackqa.models.graph_state import stateful_nodes
 from crackqa.models.probe import scores_runtime
-from crackqa.settings import Graph
+from crackqa.record import ModelInfo, Shape
+from crackqa.settings.schema import Graph
 from crackqa.text import listing
 
 _CODE_LAYERS = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer"}
@@ -37,7 +38,7 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
         import tf_keras as keras
     with tempfile.TemporaryDirectory() as folder:
         # Keras goes by the file's name.
-        path, suffix = files.path, ".h5" if h5py.is_hdf5(files.path) else ".keras"
+        path, suffix = files.path, ".keras" if _is_zip(files.path) else ".h5"
         if not path.endswith(suffix):
             path = shutil.copyfile(path, os.path.join(folder, f"model{suffix}"))
         model = keras.models.load_model(path, compile=False, safe_mode=not trusted)
@@ -81,16 +82,21 @@ def keras_runtime(model: Any, settings: Graph, classes: int) -> Runtime:
     return scores_runtime(settings.output, dict(shapes), classes, build)
 
 
-def stated_shapes(path: str) -> list[Shape]:
+def stated_shapes(files: ModelFiles) -> list[Shape]:
     """The input shapes that the file's config names."""
-    layers = [layer["config"] for layer in _read(path)[1]["config"].get("layers", [])]
+    layers = [layer["config"] for layer in _read(files.path)[1]["config"].get("layers", [])]
     keys = ("batch_shape", "batch_input_shape")
     return [open_shape(layer[key]) for layer in layers for key in keys if layer.get(key)]
 
 
 def _read(path: str) -> tuple[str, Any]:
     """The version of Keras, and the model's config."""
-    return _read_h5(path) if h5py.is_hdf5(path) else _read_zip(path)
+    return _read_zip(path) if _is_zip(path) else _read_h5(path)
+
+
+def _is_zip(path: str) -> bool:
+    with open(path, "rb") as stream:
+        return stream.read(2) == b"PK"
 
 
 def _read_zip(path: str) -> tuple[str, Any]:
@@ -100,6 +106,8 @@ def _read_zip(path: str) -> tuple[str, Any]:
 
 
 def _read_h5(path: str) -> tuple[str, Any]:
+    import h5py
+
     with h5py.File(path, "r") as file:
         if "model_config" not in file.attrs:
             raise CrackQAError(
@@ -154,3 +162,13 @@ def _settled_scale(model: Any) -> str | None:
 def _keeps_values(step: Any) -> bool:
     is_built_in = type(step).__module__.partition(".")[0] in _KERAS_PACKAGES
     return is_built_in and type(step).__name__.startswith(_AUGMENTING)
+
+
+FORMAT = Format(
+    "Keras",
+    load,
+    (*TENSORFLOW, "keras", "tf-keras", "h5py"),
+    suffixes=(".keras", ".h5", ".hdf5"),
+    begins=lambda head: head[:4] == b"\x89HDF" or (head[:2] == b"PK" and b"metadata.json" in head),
+    stated_shapes=stated_shapes,
+)

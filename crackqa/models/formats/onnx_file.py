@@ -1,13 +1,15 @@
 """An ONNX model, on ONNX Runtime."""
 
+import mmap
+import re
 from pathlib import Path
 
 import numpy as np
 
-from crackqa.errors import CrackQAError, import_extra
+from crackqa.errors import CrackQAError
 from crackqa.models.base import (
+    Format,
     ModelFiles,
-    ModelInfo,
     Runtime,
     choose,
     names_in,
@@ -15,7 +17,8 @@ from crackqa.models.base import (
     refuse_unused,
 )
 from crackqa.models.probe import scores_runtime
-from crackqa.settings import Graph
+from crackqa.record import ModelInfo
+from crackqa.settings.schema import Graph
 from crackqa.text import toml_value
 
 _DTYPES = {"float": "float32", "double": "float64"}
@@ -28,7 +31,8 @@ def _dtype(declared: str) -> str:
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
     refuse_unused(settings, "signature")
-    runtime = import_extra("onnxruntime", "onnx", "An ONNX model")
+    import onnxruntime as runtime
+
     options = runtime.SessionOptions()
     options.log_severity_level = 4
     options.add_session_config_entry(
@@ -75,3 +79,28 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
         )
 
     return scores_runtime(settings.output, shapes, classes, build)
+
+
+def _external_weights(file: Path) -> dict[str, str]:
+    """The files that an ONNX model names in its `location` entries."""
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        names = set()
+        for entry in re.finditer(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])", data):
+            length = sum((byte & 0x7F) << (7 * place) for place, byte in enumerate(entry[1]))
+            names.add(data[entry.end() : entry.end() + length].decode(errors="replace"))
+            del entry
+    return {name: str(file.parent / name) for name in names}
+
+
+FORMAT = Format(
+    "ONNX",
+    load,
+    ("onnxruntime", "onnxruntime-gpu"),
+    suffixes=(".onnx",),
+    # ir_version, then a later field; a SavedModel's graph begins alike, and has a tag.
+    begins=lambda head: (
+        re.match(rb"\x08[\x03-\x20][\x12\x1a\x28\x3a]", head) and b"serve" not in head
+    ),
+    companions=_external_weights,
+    extra=("onnxruntime", "onnx"),
+)

@@ -7,16 +7,23 @@ import os
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import text_format
-
 from crackqa.errors import CrackQAError
-from crackqa.models.base import ModelFiles, Runtime, Shape, choose, open_shape
-from crackqa.models.formats.frozen import VARIABLES
-from crackqa.models.graph import parsed, restore, session_runtime, start_session
+from crackqa.models.base import Format, ModelFiles, Runtime, choose, open_shape
+from crackqa.models.graph import (
+    TENSORFLOW,
+    VARIABLES,
+    parsed,
+    placeholder_shapes,
+    restore,
+    session_runtime,
+    start_session,
+)
 from crackqa.models.probe import scores_runtime
-from crackqa.models.tensorflow_core import core
-from crackqa.settings import Graph
+from crackqa.models.tensorflow_core import saved_model_message
+from crackqa.record import Shape
+from crackqa.settings.schema import Graph
 
+_GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _INIT = "__saved_model_init_op"
 _FLOATS = {1, 2, 14, 19}  # DataType: float, double, bfloat16, half
 _PIXELS = {*_FLOATS, 3, 4, 6}  # and int32, uint8, int8
@@ -47,10 +54,12 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
 
 
 def _serving_graph(files: ModelFiles) -> Any:
-    saved = core().saved_model.SavedModel()
+    saved = saved_model_message()
     if "saved_model.pb" in files.parts:
         parsed(saved, files.parts["saved_model.pb"])
     else:
+        from google.protobuf import text_format
+
         text_format.Parse(Path(files.parts["saved_model.pbtxt"]).read_bytes(), saved)
     graphs = sorted(saved.meta_graphs, key=lambda meta: len(meta.meta_info_def.tags))
     return next((meta for meta in graphs if "serve" in meta.meta_info_def.tags), graphs[0])
@@ -108,3 +117,27 @@ def _signature_runtime(session: Any, signature: Any, settings: Graph, classes: i
         return session_runtime(session, settings, classes, image, signature.outputs[key].name)
 
     return scores_runtime(wanted, shapes, classes, build)
+
+
+def find(path: Path) -> ModelFiles | None:
+    folder = path.parent if path.name in _GRAPH_FILES else path
+    files = [folder / name for name in _GRAPH_FILES if (folder / name).is_file()]
+    if not files:
+        return None
+    files += [*folder.glob("variables/variables*"), *folder.glob("assets/**/*")]
+    parts = {
+        file.relative_to(folder).as_posix(): str(file)
+        for file in files
+        if file.is_file() and not file.name.startswith(".")
+    }
+    return ModelFiles(str(folder), parts)
+
+
+FORMAT = Format(
+    "SavedModel",
+    load,
+    TENSORFLOW,
+    find=find,
+    may_be_in_subfolder=True,
+    stated_shapes=lambda files: placeholder_shapes(_serving_graph(files).graph_def),
+)

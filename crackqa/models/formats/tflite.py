@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from crackqa.arrays import Array
-from crackqa.errors import CrackQAError, import_extra
+from crackqa.errors import CrackQAError
 from crackqa.models.base import (
+    Format,
     ModelFiles,
-    ModelInfo,
     Runtime,
     choose,
     names_in,
@@ -23,11 +23,10 @@ from crackqa.models.base import (
     refuse_unused,
 )
 from crackqa.models.probe import scores_runtime
-from crackqa.settings import Graph
+from crackqa.pixels.preprocess import SCALES
+from crackqa.record import ModelInfo
+from crackqa.settings.schema import Graph
 from crackqa.text import listing
-
-# The real range that each scale fills.
-_RANGES = {"0..1": (0, 1), "0..255": (0, 255), "-1..1": (-1, 1), "imagenet": (-2.12, 2.64)}
 
 Tensors = dict[str, dict[str, Any]]
 Invoke = Callable[[Array, str], Array]
@@ -35,7 +34,8 @@ Invoke = Callable[[Array, str], Array]
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
     refuse_unused(settings, "feeds")
-    litert = import_extra("ai_edge_litert.interpreter", "tflite", "A TFLite model")
+    from ai_edge_litert import interpreter as litert
+
     interpreter = litert.Interpreter(model_path=files.path, num_threads=min(4, os.cpu_count() or 1))
     keys = sorted(interpreter.get_signature_list())
     if keys or settings.signature:
@@ -117,7 +117,8 @@ def _scale_of(source: dict[str, Any]) -> tuple[str | None, bool]:
     (step, zero), limits = source["quantization"], np.iinfo(source["dtype"])
     low, high = (limits.min - zero) * step, (limits.max - zero) * step
     is_symmetric = zero == 0 and limits.min < 0
-    for name, (least, most) in _RANGES.items():
+    ranges = {name: scale.range for name, scale in SCALES.items() if scale.channels is None}
+    for name, (least, most) in ranges.items():
         start, span = (least if is_symmetric and limits.bits > 8 else low), most - least
         if least - 0.02 * span <= start and high <= most + 0.02 * span and high >= 0.3 * most:
             return name, not is_symmetric and high - low >= 0.9 * span
@@ -136,3 +137,13 @@ def _packed_names(file: str) -> tuple[str, ...]:
             if "label" in name.lower():
                 return tuple(text.splitlines())
     return ()
+
+
+FORMAT = Format(
+    "TFLite",
+    load,
+    ("ai-edge-litert",),
+    suffixes=(".tflite", ".lite"),
+    begins=lambda head: head[4:8] == b"TFL3",
+    extra=("ai_edge_litert.interpreter", "tflite"),
+)

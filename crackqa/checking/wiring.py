@@ -1,24 +1,24 @@
 """Most terrible scores are wiring. Choose a cure on some images, and confirm it on others."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from crackqa.arrays import Array
-from crackqa.checks.base import Finding
+from crackqa.i18n import _, joined
 from crackqa.metrics.confusion import ConfusionMatrix
 from crackqa.metrics.paired import sign_flip_p
-from crackqa.pixels.preprocess import CHANNELS, COLOUR_SCALES, SCALES, Pipeline
+from crackqa.pixels.preprocess import CHANNELS, SCALES, Pipeline
 from crackqa.pixels.resize import COMMON_RESIZES
+from crackqa.record import Finding
 from crackqa.samples.classes import Classes
 from crackqa.scoring.predictions import Predictions, sample
-from crackqa.scoring.reader import View
-from crackqa.scoring.scored_model import ScoredModel
+from crackqa.scoring.scored_model import Scored, ScoredModel
 from crackqa.settings.advice import advise
-from crackqa.text import counted, toml_value
+from crackqa.text import toml_value
 
 _TO_CHOOSE, _TO_CONFIRM = 100, 300
 _FEWEST_A_CLASS = 5
@@ -31,6 +31,8 @@ Changes = dict[str, Any]
 
 @dataclass(frozen=True)
 class Trial:
+    """One way to wire the model, and its score on the images that choose."""
+
     settings: Changes
     order: tuple[int, ...] | None
     """For each output, the class that it really stands for."""
@@ -53,6 +55,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Search:
+    """All the trials, and how the best did on other images."""
+
     classes: Classes
     trials: list[Trial]
     """The present settings first."""
@@ -68,50 +72,59 @@ class Search:
         if self.p_value > _LEVEL or self.after < max(self.before, chance + 0.05) + _CLEAR_GAIN:
             return None
         advice = advise(config, {"": self.best.top_level(self.classes), table: self.best.settings})
-        rest = " That is still poor, so look for a second fault too." if self.after < 0.6 else ""
-        message = (
-            f"This looks like wiring: with {self.best.described(self.classes)}, "
-            f"{self.held_out} images that played no part in choosing it score {self.after:.0%}, "
-            f"against {self.before:.0%} now.{rest} If that is how the model was trained and is "
-            f"served, {advice.where}:"
+        rest = _(" That is still poor, so look for a second fault too.") if self.after < 0.6 else ""
+        message = _(
+            "This looks like wiring: with {best}, {held_out} images that played no part in "
+            "choosing it score {after:.0%}, against {before:.0%} now.{rest} If that is how the "
+            "model was trained and is served, {where}:",
+            **self._figures(),
+            rest=rest,
+            where=advice.where,
         )
-        return Finding("wiring", message, [], toml=advice.toml)
+        return Finding("wiring", message, [], toml=advice.toml, role="cause")
 
     def doubt(self) -> str | None:
         """Where no cure was confirmed, why one still cannot be ruled out."""
-        now, has_gained = self.trials[0].accuracy, self.after >= self.before + _CLEAR_GAIN
-        lead = ""
-        if self.best.accuracy >= now + _CLEAR_GAIN:
-            lead = (
-                f"The best try, {self.best.described(self.classes)}, scores "
-                f"{self.best.accuracy:.0%} against {now:.0%} on the images that chose it. "
+        lead, figures = "", self._figures()
+        if self.best.accuracy >= self.trials[0].accuracy + _CLEAR_GAIN:
+            lead = _(
+                "The best try, {best}, scores {tried:.0%} against {now:.0%} at present.",
+                **figures,
             )
         if self.held_out < _FEWEST_TO_TELL:
-            return (
-                f"{lead}There are too few images to tell a wiring fault from chance. Try again "
-                f"with at least {2 * _FEWEST_TO_TELL} different ones."
+            words = _(
+                "There are too few images to tell a wiring fault from chance. Try again with at "
+                "least {enough} different ones.",
+                enough=2 * _FEWEST_TO_TELL,
             )
-        if not lead:
-            return None
-        others = counted(self.held_out, "other")
-        figures = f"On {others} it scores {self.after:.0%} against {self.before:.0%}"
-        if has_gained and self.p_value > _LEVEL:
-            return f"{lead}{figures}, and those are too few images to tell that from chance."
-        return f"{lead}{figures}, so it is no cure."
+            return joined(" ", lead, words)
+        others = _("On {held_out} others it scores {after:.0%} against {before:.0%}", **figures)
+        if self.after >= self.before + _CLEAR_GAIN and self.p_value > _LEVEL:
+            end = _("and those are too few images to tell that from chance.")
+        else:
+            end = _("so it is no cure.")
+        return joined(" ", lead, joined(", ", others, end)) if lead else None
+
+    def _figures(self) -> dict[str, Any]:
+        accuracies = {"tried": self.best.accuracy, "now": self.trials[0].accuracy}
+        measured = {name: getattr(self, name) for name in ("held_out", "before", "after")}
+        return {"best": self.best.described(self.classes), **accuracies, **measured}
 
 
 def symptom(predictions: Predictions) -> str | None:
     counts = predictions.matrix.counts
     sizes, scored, total = counts.sum(axis=1), counts.sum(axis=0), counts.sum()
     if counts.trace() / total < 1.5 / len(counts):
-        return "Accuracy is under 1.5 times chance"
+        return _("Accuracy is under 1.5 times chance")
     taker = scored.argmax()
     if scored[taker] >= 0.9 * total and scored[taker] - sizes[taker] > 0.5 * (total - sizes[taker]):
-        return f"Nearly every image is taken for {predictions.data.classes.names[taker]}"
-    return "Another class order would score far better" if _better_order(counts) else None
+        return _(
+            "Nearly every image is taken for {name}", name=predictions.data.classes.names[taker]
+        )
+    return _("Another class order would score far better") if _better_order(counts) else None
 
 
-def search(scored: ScoredModel) -> Search:
+def search(scored: Scored) -> Search:
     predictions, classes = scored.predictions, scored.predictions.data.classes
     chosen, held_out = _split(scored)
     trials = _trials(scored, chosen, held_out)
@@ -119,7 +132,9 @@ def search(scored: ScoredModel) -> Search:
     if best is trials[0] or not len(held_out):
         return Search(classes, trials, best, len(held_out))
     true, now = predictions.labels[held_out], predictions.predicted[held_out]
-    [cured] = _predicted(scored, held_out, [best.settings]) if best.settings else [now]
+    cured = now
+    if best.settings and isinstance(scored, ScoredModel):
+        [cured] = scored.predict_sample(held_out, [best.settings])
     was_right, is_right = now == true, _reordered(cured, best.order) == true
     sizes = np.bincount(true)
     losses = (was_right.astype(int) - is_right) * np.rint(sizes.max() / sizes[true]).astype(int)
@@ -129,21 +144,18 @@ def search(scored: ScoredModel) -> Search:
 
 def scalings_no_worse(scored: ScoredModel, keys: Collection[str]) -> list[Changes]:
     """The other values of these settings with which a sample scores about as well, or better."""
-    assert scored.scorer is not None
     predictions = scored.predictions
     chosen = sample(predictions, max(_FEWEST_A_CLASS, _TO_CHOOSE // len(predictions.data.classes)))
-    others = [
-        one for one in _scalings(scored.scorer.input_spec.pipeline) if one.keys() <= set(keys)
-    ]
+    others = [one for one in _scalings(scored.pipeline) if one.keys() <= set(keys)]
     enough = predictions.correct[chosen].mean() - _CLEAR_GAIN
     return [
         settings
-        for settings, predicted in zip(others, _predicted(scored, chosen, others), strict=True)
+        for settings, predicted in zip(others, scored.predict_sample(chosen, others), strict=True)
         if (predicted == predictions.labels[chosen]).mean() >= enough
     ]
 
 
-def _split(scored: ScoredModel) -> tuple[Array, Array]:
+def _split(scored: Scored) -> tuple[Array, Array]:
     """Images to choose a cure on, and others to confirm it on. Copies count once."""
     predictions, count = scored.predictions, len(scored.predictions.data.classes)
     distinct = np.unique(scored.image_stats["pixels"], return_index=True)[1]  # in a random order
@@ -156,7 +168,7 @@ def _split(scored: ScoredModel) -> tuple[Array, Array]:
     return np.concatenate(chosen), np.concatenate(held_out)
 
 
-def _trials(scored: ScoredModel, chosen: Array, held_out: Array) -> list[Trial]:
+def _trials(scored: Scored, chosen: Array, held_out: Array) -> list[Trial]:
     predictions, count = scored.predictions, len(scored.predictions.data.classes)
     true, trials = predictions.labels[chosen], []
 
@@ -167,15 +179,16 @@ def _trials(scored: ScoredModel, chosen: Array, held_out: Array) -> list[Trial]:
             accuracy = _balanced(_reordered(predicted, order) == true, true)
             trials.append(Trial(settings, order, accuracy))
 
-    def attempt(candidates: list[Changes]) -> None:
-        for settings, found in zip(candidates, _predicted(scored, chosen, candidates), strict=True):
-            add(settings, found, true, found)
-
     free = np.setdiff1d(np.arange(len(predictions)), held_out)
     add({}, predictions.predicted[chosen], predictions.labels[free], predictions.predicted[free])
-    if scored.scorer is None:
+    if not isinstance(scored, ScoredModel):
         return trials
-    pipeline = scored.scorer.input_spec.pipeline
+    pipeline, predict = scored.pipeline, scored.predict_sample
+
+    def attempt(candidates: list[Changes]) -> None:
+        for settings, found in zip(candidates, predict(chosen, candidates), strict=True):
+            add(settings, found, true, found)
+
     turns: list[Changes] = (
         [{"exif": not pipeline.exif}] if scored.image_stats["is_turned"].any() else []
     )
@@ -186,12 +199,6 @@ def _trials(scored: ScoredModel, chosen: Array, held_out: Array) -> list[Trial]:
     if best := max(trials, key=lambda trial: trial.merit).settings:
         attempt([best | more for more in [*resizes, *turns] if more.keys().isdisjoint(best)])
     return trials
-
-
-def _predicted(scored: ScoredModel, indices: Array, candidates: list[Changes]) -> list[Array]:
-    assert scored.scorer is not None
-    pipeline = scored.scorer.input_spec.pipeline
-    return scored.predict_sample(indices, [View(replace(pipeline, **c)) for c in candidates])
 
 
 def _reordered(predicted: Array, order: tuple[int, ...] | None) -> Array:
@@ -206,11 +213,12 @@ def _balanced(right: Array, true: Array) -> float:
 def _scalings(pipeline: Pipeline) -> Iterator[Changes]:
     normalised = (pipeline.mean, pipeline.std) != (None, None)
     own_colours = pipeline.grey or normalised
-    scales = [scale for scale in SCALES if not (own_colours and scale in COLOUR_SCALES)]
+    scales = [scale for scale in SCALES if not (own_colours and SCALES[scale].is_for_colour)]
     for scale, channels in product(scales, [pipeline.channels] if pipeline.grey else CHANNELS):
         settings = {"scale": scale} if scale != pipeline.scale else {}
-        # caffe brings its own channel order, so beside it the order is always spelled out.
-        if channels != pipeline.channels or (settings and "caffe" in (scale, pipeline.scale)):
+        # Beside a scale that brings its own channel order, the order is always spelled out.
+        has_own_order = SCALES[scale].channels or SCALES[pipeline.scale].channels
+        if channels != pipeline.channels or (settings and has_own_order):
             settings["channels"] = channels
         if settings:
             yield settings

@@ -6,19 +6,24 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from crackqa.arrays import Array
-from crackqa.checks.base import CheckContext, Gate, PlannedGate, margin_words, sentence
-from crackqa.metrics.confusion import ConfusionMatrix
+from crackqa.checking import wording
+from crackqa.checking.check import CheckContext, PlannedGate
+from crackqa.checking.wording import sentence
+from crackqa.i18n import _
+from crackqa.metrics.confusion import ConfusionMatrix, sides
 from crackqa.metrics.definitions import Metric
 from crackqa.metrics.intervals import Evidence, Units, clopper_pearson_lower
 from crackqa.metrics.margins import margin
-from crackqa.text import counted, exact, percent, plain_percent
+from crackqa.record import Gate
+from crackqa.text import counted, exact
 
 
 @dataclass(frozen=True)
 class Subset:
-    """Some of the exam's images, with their true and predicted classes."""
+    """Some of the set's images, with their true and predicted classes."""
 
     true: Array
     predicted: Array
@@ -31,9 +36,9 @@ class Subset:
         unit = np.unique(context.unit[among], return_inverse=True)[1]
         return cls(true, predicted, unit, len(context.data.classes))
 
-    def folded(self, positive: Array) -> "Subset":
-        """The classes marked `positive` become class 0, and the rest class 1."""
-        side = (~positive).astype(np.int64)
+    def folded(self, index: int, *, is_positive: bool) -> "Subset":
+        """With two classes: the positive side, then the other."""
+        side = sides(self.classes, index, is_positive=is_positive)
         return Subset(side[self.true], side[self.predicted], self.unit, 2)
 
     @cached_property
@@ -47,7 +52,6 @@ class Subset:
 
 def metric_gate(
     planned: PlannedGate,
-    subject: str,
     metric: Metric,
     subset: Subset,
     context: CheckContext,
@@ -73,46 +77,40 @@ def metric_gate(
         return float(metric.exact(matrix)) - float(value) + bound - threshold
 
     passed = value > exact(threshold) and (bound is None or bound > threshold)
-    images = margin(metric, counts, slack)
-    shown = f"{subject} {percent(value, threshold)}" + (
-        f" ({share[0]}/{share[1]})" if share else ""
-    )
-    if bound is not None and confidence is not None:
-        shown += (
-            f", lower bound {percent(bound, threshold)} at {plain_percent(confidence)} confidence,"
-        )
-    standing = f"{shown} {'exceeds' if passed else 'does not exceed'} {plain_percent(threshold)}"
+    interval = evidence.interval() if bound is None else (bound, 1.0)
+    images, fewest = margin(metric, counts, slack), context.settings.min_images
+    gate = planned.result(float(value), passed, interval=interval, lower_bound=bound, tally=share)
+    standing = wording.standing(gate, confidence)
     fixed_totals = metric.name in ("recall", "specificity", "accuracy", "macro_recall")
     is_exact = fixed_totals and (bound is None or (share is not None and evidence.trials == share))
-    distance = (
-        margin_words(images) if is_exact or images is None else f"about {margin_words(images)}"
-    )
-    needed, fewest = None, context.settings.min_images
-    if distinct is not None and distinct < fewest and value <= exact(threshold):
-        few = f"it also has only {counted(distinct, 'distinct image')}, and min_images is {fewest}"
-        message = sentence(standing, why, few)
-        images = None
-    elif distinct is not None and distinct < fewest:
-        message = sentence(
-            f"{subject} fails for want of evidence: only "
-            f"{counted(distinct, 'distinct image')}, and min_images is {fewest}",
-            f"add {fewest - distinct} more",
-            f"so far {percent(value, threshold)}" + (f" ({share[0]}/{share[1]})" if share else ""),
+    distance = wording.margin(images, is_exact=is_exact)
+    if distinct is not None and distinct < fewest:
+        few = _(
+            "only {images}, and min_images is {fewest}",
+            images=counted(distinct, "distinct image"),
+            fewest=fewest,
         )
-        passed, images, needed = False, None, fewest
-    elif not passed and value > exact(threshold) and confidence is not None:
-        needed, resolve_input = _what_would_settle(
+        if value <= exact(threshold):
+            return replace(gate, message=sentence(standing, why, _("it also has {few}", few=few)))
+        message: str = _(
+            "{subject} fails for want of evidence: {few}; add {more} more; so far {value}",
+            subject=gate.subject,
+            few=few,
+            more=fewest - distinct,
+            value=wording.amount(gate),
+        )
+        return replace(gate, passed=False, message=message, images_needed=fewest)
+    needed = None
+    if not passed and value > exact(threshold):
+        needed, remedy = _what_would_settle(
             evidence, share[1] if share else len(subset.true), planned, context
         )
-        message = sentence(
-            standing, f"it fails only for want of evidence: {resolve_input}", distance
+        standing, why = (
+            sentence(standing, _("it fails only for want of evidence: {remedy}", remedy=remedy)),
+            "",
         )
-    else:
-        message = sentence(standing, distance, "" if passed else why)
-    interval = evidence.interval() if bound is None else (bound, 1.0)
-    return Gate(
-        planned.id, float(value), threshold, passed, message, False, interval, bound, images, needed
-    )
+    message = sentence(standing, distance, "" if passed else why)
+    return replace(gate, message=message, margin=images, images_needed=needed)
 
 
 def _what_would_settle(
@@ -120,12 +118,15 @@ def _what_would_settle(
 ) -> tuple[int | None, str]:
     growth = evidence.growth_needed(planned.threshold, context.settings.confidence or 0)
     if growth is None:
-        return None, "it is too close to the threshold for any practical number of images to settle"
-    needed = math.ceil(images * growth)
-    groups = ""
-    if context.settings.group is not None:
-        groups = (
-            f" from about {math.ceil(evidence.units * growth):,} {context.settings.group} groups "
-            f"(now {evidence.units:,})"
+        return None, _(
+            "it is too close to the threshold for any practical number of images to settle"
         )
-    return needed, f"at this rate, about {needed:,} images{groups} would settle it"
+    needed, groups = math.ceil(images * growth), ""
+    if column := context.settings.group:
+        counts = {"more": math.ceil(evidence.units * growth), "now": evidence.units}
+        groups = _(" from about {more:,} {column} groups (now {now:,})", column=column, **counts)
+    return needed, _(
+        "at this rate, about {needed:,} images{groups} would settle it",
+        needed=needed,
+        groups=groups,
+    )

@@ -16,6 +16,8 @@ _VALIDATION_AT_ONCE = 1024
 
 
 class Match(NamedTuple):
+    """Two images, by their indices."""
+
     validation: int
     training: int
     similarity: float

@@ -10,7 +10,7 @@ from crackqa.errors import CrackQAError
 
 FIXTURES = frozenset({"crackqa_data", "crackqa_model", "crackqa_predictions", "crackqa_evaluation"})
 _OURS = FIXTURES | {"crackqa.suite", "mark.crackqa"}
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _SKIPPED = re.compile(r"\..*|.*\.egg|build|dist|node_modules|venv|site-packages|__pycache__")
 _FOREIGN = {"pyvenv.cfg", "conda-meta", ".git", "crackqa.toml"}
 

@@ -1,1 +1,0 @@
-"""What several checks share, and what follows the checks: confirmation and diagnosis."""

@@ -1,0 +1,1 @@
+"""What a check is, what checks share, and what follows them: confirmation and diagnosis."""

@@ -1,0 +1,173 @@
+"""What a check is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Generic
+
+import numpy as np
+from msgspec.structs import replace
+
+from crackqa.arrays import Array
+from crackqa.checking import wording
+from crackqa.checking.groups import components, equal_pairs
+from crackqa.pixels.perturbations import Perturbation
+from crackqa.record import SHARE, Finding, Gate, Record
+from crackqa.samples.classes import Classes
+from crackqa.samples.dataset import Dataset
+from crackqa.scoring.predictions import Predictions
+from crackqa.scoring.scored_model import Scored
+from crackqa.scoring.scorer import ScoringContext
+from crackqa.settings.keys import Table
+from crackqa.settings.schema import Settings, SomeTable
+
+
+@dataclass(frozen=True)
+class Scope:
+    """All that decides which gates are required. Neither the model nor a pixel is needed."""
+
+    settings: Settings
+    classes: Classes
+    column: Callable[[str], Sequence[str]]
+    """The values of a manifest column."""
+    has_model: bool
+    """False where a predictions.csv stands in."""
+
+
+@dataclass(frozen=True)
+class PlannedGate:
+    """A gate that must report. The fields are those of `Gate`, but for the two described."""
+
+    id: str
+    kind: str
+    label: str
+    """Its parameter in the id of its test, which is `test_<kind>`."""
+    subject: str
+    threshold: float
+    unit: str = SHARE
+    at_most: bool = False
+    default: float | None = None
+    """A threshold easier than this is named in the verdict line."""
+
+    def is_easier(self, threshold: float, *, than: float) -> bool:
+        return threshold > than if self.at_most else threshold < than
+
+    def unmeasured(self) -> Gate:
+        shared = vars(self).keys() & set(Gate.__struct_fields__)
+        return Gate(**{name: getattr(self, name) for name in shared})
+
+    def result(self, value: float | None, passed: bool | None = None, **fields: Any) -> Gate:
+        """Unless they are given, `passed` and `message` follow from the value."""
+        if passed is None and value is not None:
+            passed = value <= self.threshold if self.at_most else value > self.threshold
+        gate = replace(self.unmeasured(), value=value, passed=bool(passed), **fields)
+        return gate if gate.message else replace(gate, message=wording.standing(gate))
+
+
+@dataclass(frozen=True)
+class CheckContext:
+    """The scores, and the means to get more."""
+
+    settings: Settings
+    scoring: ScoringContext
+    models: dict[str, Scored]
+    """The candidate under "", and each model that it is compared with under its table's name."""
+
+    @property
+    def scored(self) -> Scored:
+        return self.models[""]
+
+    @property
+    def predictions(self) -> Predictions:
+        return self.scored.predictions
+
+    @property
+    def data(self) -> Dataset:
+        return self.predictions.data
+
+    @cached_property
+    def picture(self) -> Array:
+        """A number for each image, shared by those with identical pixels."""
+        return np.unique(self.scored.image_stats["pixels"], return_inverse=True)[1]
+
+    @cached_property
+    def unit(self) -> Array:
+        """A number for each image's independent unit. Copies are no more evidence than one."""
+        if self.settings.group is None:
+            return self.picture
+        groups = np.array(self.data.column(self.settings.group))
+        return components(len(groups), [equal_pairs(self.picture), equal_pairs(groups)])
+
+
+@dataclass
+class CheckResult:
+    """What a check found."""
+
+    gates: list[Gate] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    details: Any = None
+    """For the record, under the check's name; its section gets them as `details`."""
+
+
+class Check(Generic[SomeTable]):
+    """One check: its settings, its gates, what makes it easier, its words and its section."""
+
+    name: ClassVar[str]
+    settings_type: ClassVar[type[Table]] = Table
+    tests: ClassVar[dict[str, str]] = {}
+    """For each kind of gate that it plans, the docstring of its test."""
+    title: ClassVar[str] = ""
+    link: ClassVar[str] = ""
+    """A shorter title, for the page's navigation."""
+    section: ClassVar[str] = ""
+    """A Jinja template, shown if there are details. It also has `record` and `gallery`."""
+    hints: ClassVar[dict[str, str]] = {}
+    """For each name that `not_checked` may give, the words that say how to have it checked."""
+    priority: ClassVar[int] = 1
+    """In a list of what was not checked, the lowest comes first."""
+    uses_predictions: ClassVar[bool] = True
+    """If so, it runs again for each alternative to what was assumed."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.settings: SomeTable = scope.settings.of(self.settings_type)  # type: ignore[assignment]
+        self.planned: Sequence[PlannedGate] = list(self.plan())
+
+    def plan(self) -> Iterable[PlannedGate]:
+        """This is also where it refuses settings that it cannot honour."""
+        return ()
+
+    def prepare(self) -> None:
+        """Open its inputs, so that a fault in them shows before the long work."""
+
+    def perturbations(self) -> Sequence[Perturbation]:
+        """Those under which the candidate is to be scored too."""
+        return ()
+
+    def other_models(self, context: CheckContext) -> dict[str, Scored]:
+        return {}
+
+    def run(self, context: CheckContext) -> CheckResult:
+        raise NotImplementedError
+
+    def not_checked(self) -> Iterable[str]:
+        return () if self.planned else self.hints
+
+    def objections(self, ran: Settings, record: Record) -> Iterable[str]:
+        """How that run was easier than these settings, in those marked `Verify.BY_OWNER`."""
+        return ()
+
+    @staticmethod
+    def gated_columns(settings: Settings) -> Iterable[str]:
+        """The manifest columns that its gates rest on, which the data's hash then covers."""
+        return ()
+
+    @staticmethod
+    def inputs(record: Record) -> dict[str, str]:
+        """Lines to stand beside the model and the data, by their labels."""
+        return {}
+
+    @staticmethod
+    def summary(record: Record) -> str | None:
+        """A line for the terminal and summary.md."""
+        return None

@@ -1,0 +1,93 @@
+"""A gate in words, from its subject, unit and direction."""
+
+from typing import NamedTuple
+
+from crackqa.i18n import _, joined
+from crackqa.record import LOSS, SHARE, Gate
+from crackqa.text import counted, percent, plain_percent, points
+
+
+class Row(NamedTuple):
+    """A gate's cells in a table."""
+
+    gate: str
+    value: str
+    needs: str
+    interval: str
+    result: str
+
+
+def sentence(*clauses: str | None) -> str:
+    return joined("; ", *clauses)
+
+
+def limit(threshold: float, unit: str) -> str:
+    return plain_percent(threshold) if unit in (SHARE, LOSS) else f"{threshold:g} {unit}".strip()
+
+
+def amount(gate: Gate) -> str:
+    assert gate.value is not None
+    if gate.unit in (SHARE, LOSS):
+        tally = " ({}/{})".format(*gate.tally) if gate.tally else ""
+        return percent(gate.value, gate.threshold) + tally
+    if gate.tally:
+        return _(
+            "{some:,} of {all:,} {unit}", some=gate.tally[0], all=gate.tally[1], unit=gate.unit
+        )
+    # Never rounded onto its threshold.
+    is_close = f"{gate.value:g}" == f"{gate.threshold or 0:g}" and gate.value != gate.threshold
+    return f"{gate.value!r} {gate.unit}" if is_close else limit(gate.value, gate.unit)
+
+
+def standing(gate: Gate, confidence: float | None = None) -> str:
+    """Its value against its threshold."""
+    assert gate.threshold is not None
+    value = amount(gate)
+    if gate.lower_bound is not None and confidence is not None:
+        bound, level = percent(gate.lower_bound, gate.threshold), plain_percent(confidence)
+        value = _(
+            "{value}, lower bound {bound} at {level} confidence,",
+            value=value,
+            bound=bound,
+            level=level,
+        )
+    parts = {"subject": gate.subject, "value": value, "limit": limit(gate.threshold, gate.unit)}
+    if gate.at_most and gate.passed:
+        return _("{subject} {value}, within the limit of {limit}", **parts)
+    if gate.at_most:
+        return _("{subject} {value}, over the limit of {limit}", **parts)
+    if gate.passed:
+        return _("{subject} {value} exceeds {limit}", **parts)
+    return _("{subject} {value} does not exceed {limit}", **parts)
+
+
+def margin(images: int | None, *, is_exact: bool = True) -> str:
+    if images is None:
+        return ""
+    if images > 0:
+        words = _("{mistakes} would fail this", mistakes=counted(images, "more mistake"))
+    else:
+        words = _("{images:,} more correct would pass", images=-images)
+    return words if is_exact else _("about {margin}", margin=words)
+
+
+def row(gate: Gate) -> Row:
+    result = {True: _("pass"), False: _("FAIL"), None: _("not run")}[gate.passed]
+    value, threshold = gate.value, gate.threshold
+    if threshold is None or value is None:
+        return Row(gate.subject if gate.kind == "own" else gate.id, "", "", "", result)
+    if gate.unit == LOSS:  # shown as the change that it is
+        low, high = gate.interval or (value, value)
+        change = ("+" if value < 0 else "") + percent(-value + 0.0, -threshold).removesuffix("%")
+        needs = f">= {plain_percent(-threshold + 0.0).removesuffix('%')}"
+        interval: str = _("{low} to {high}", low=points(-high), high=points(-low))
+        return Row(gate.id, _("{change} points", change=change), needs, interval, result)
+    needs = f"{'<=' if gate.at_most else '>'} {limit(threshold, gate.unit)}"
+    ends = [percent(end) if gate.unit == SHARE else f"{end:g}" for end in gate.interval or ()]
+    interval = _("{low} to {high}", low=ends[0], high=ends[1]) if ends else ""
+    if gate.lower_bound is not None:
+        interval = _("at least {bound}", bound=percent(gate.lower_bound, threshold))
+    shown = percent(value, threshold) if gate.unit == SHARE else amount(gate)
+    return Row(
+        gate.id, shown, _("none") if gate.at_most and not threshold else needs, interval, result
+    )

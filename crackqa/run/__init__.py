@@ -1,0 +1,1 @@
+"""One run of the gate over a project, whatever test runner drives it."""

@@ -1,0 +1,61 @@
+"""The one place from which a report gets pictures. It holds no model, so it can be pickled."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from crackqa.arrays import Array
+from crackqa.pixels.decode import Decoding, pixels_of
+from crackqa.pixels.perturbations import Perturbation
+from crackqa.samples.dataset import Sample
+from crackqa.scoring.scored_model import Scored, ScoredModel
+from crackqa.scoring.view import View
+
+_PIXELS_KEPT = 3_000_000
+
+
+class PictureService:
+    """Each image as it is, and as the model was given it."""
+
+    def __init__(
+        self, scored: Scored, decoding: Decoding, perturbations: Sequence[Perturbation]
+    ) -> None:
+        self.predictions, self._decoding = scored.predictions, decoding
+        self._views: dict[str | None, View] = {}
+        self._resized: dict[str, Array] = {}
+        if isinstance(scored, ScoredModel):
+            names = [None, *(one.name for one in perturbations)]
+            self._views = dict(zip(names, scored.scorer.views(perturbations), strict=True))
+            first = self.predictions.mistakes[
+                : _PIXELS_KEPT // math.prod(scored.pipeline.size or [1])
+            ]
+            hashes = [self.predictions.hashes[index] for index in first]
+            self._resized = scored.scorer.cache.pictures(self._views[None], hashes)
+
+    @contextmanager
+    def original(self, sample: Sample, longest: int) -> Iterator[Array]:
+        """It may come shrunk, to no less than `longest` pixels."""
+        with pixels_of(sample, self._decoding, preview=longest) as pixels:
+            yield pixels
+
+    @contextmanager
+    def as_given(self, index: int, perturbation: str | None = None) -> Iterator[Array | None]:
+        """The picture just before scaling, or a user's function's result stretched to 0..255."""
+        view, sha256 = self._views.get(perturbation), self.predictions.hashes[index]
+        if view is None or (perturbation is None and sha256 in self._resized):
+            yield self._resized.get(sha256)
+            return
+        with pixels_of(self.predictions.data.samples([index])[0], self._decoding) as pixels:
+            picture = view.perturbed(view.resized(pixels), sha256)
+            yield _stretched(view.pipeline.numbers(picture)) if view.pipeline.function else picture
+
+
+def _stretched(numbers: Array) -> Array | None:
+    picture = np.atleast_3d(numbers)
+    if picture.ndim == 3 and len(picture) in (1, 3):
+        picture = picture.transpose(1, 2, 0)
+    if picture.ndim != 3 or picture.shape[2] not in (1, 3):
+        return None
+    return np.asarray((picture - picture.min()) * (255 / (np.ptp(picture) or 1)))

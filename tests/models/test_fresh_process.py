@@ -1,0 +1,60 @@
+"""The command starts only a part of TensorFlow, which a test's own process never does."""
+
+import subprocess
+import sys
+
+import keras
+import pytest
+import tensorflow as tf
+import tf2onnx
+import tf_keras
+
+import kit
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder, model = tmp_path_factory.mktemp("formats"), kit.keras_model(keras)
+    kit.save_checkpoint(folder / "checkpoint/model")
+    model.save(folder / "m.keras")
+    kit.keras_model(tf_keras).save(folder / "m.h5")
+    model.export(folder / "saved", verbose=False)
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(folder / "saved"))
+    (folder / "m.tflite").write_bytes(converter.convert())
+    with tf.Graph().as_default() as graph:
+        pixels = tf.compat.v1.placeholder("float32", [None, 8, 8, 3], "x")
+        tf.identity(tf.reduce_mean(pixels, [1, 2]) @ kit.WEIGHTS + kit.BIAS, "logits_eval")
+    (folder / "m.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    names = {"input_names": ["x:0"], "output_names": ["logits_eval:0"]}
+    tf2onnx.convert.from_graph_def(graph.as_graph_def(), **names, output_path=f"{folder}/m.onnx")
+    return folder
+
+
+@pytest.mark.parametrize(
+    "name", ["checkpoint", "m.pb", "saved", "m.keras", "m.h5", "m.tflite", "m.onnx"]
+)
+def test_each_format_through_the_command(name, models, cli, weak, tmp_path):
+    result = cli("run", models / name, weak, "--no-cache")
+    matrix = kit.read_verdict(tmp_path / "reports")["confusion_matrix"]
+    assert (matrix, result.stderr) == (kit.with_mistakes(2, 0, 3).tolist(), "")
+
+
+@pytest.mark.parametrize("moved", [False, True])
+@pytest.mark.parametrize("name", ["checkpoint", "saved"])
+def test_a_private_module_may_move(name, moved, models, good):
+    script = (
+        "import sys, crackqa; from crackqa.models.tensorflow_core import _PRIVATE_HOMES as homes;"
+        f"homes['Graph'] = homes['Graph'].replace('ops', 'moved' if {moved} else 'ops');"
+        "print(crackqa.evaluate(*sys.argv[1:], cache=False).verdict, 'tensorflow' in sys.modules)"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, models / name, good], text=True
+    )
+    assert printed == f"accepted {moved}\n"
+
+
+def test_debugging_shows_the_traceback(cli, good, tmp_path):
+    (tmp_path / "m.pb").write_bytes(b"\xff" * 100)
+    assert "Traceback" not in cli("run", "m.pb", good).stdout
+    shown = cli("run", "m.pb", good, CRACKQA_DEBUG="1").stdout
+    assert ("Traceback" in shown, "DecodeError" in shown) == (True, True)
