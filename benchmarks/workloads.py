@@ -13,7 +13,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from crackqa.demo import DEMO_CONFIG
-from crackqa.demo.generator import pavement
+from demo_source.generator import pavement
 
 DEMO_MODEL = DEMO_CONFIG.parent / "model"
 # Images in all, their size (None: each its own), their suffix, and the first seed.

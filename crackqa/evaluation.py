@@ -12,7 +12,6 @@ from typing import Any
 from crackqa.checking.assumptions import Confirmation, other_choices
 from crackqa.checking.check import CheckContext, Scope
 from crackqa.checking.diagnosis import diagnose
-from crackqa.checking.measures import measure
 from crackqa.checks import Plan, gated_columns, load_settings
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
@@ -22,7 +21,7 @@ from crackqa.record import FORMAT, DataRecord, Finding, Gate, Metrics, ModelReco
 from crackqa.samples.dataset import Dataset, list_dataset
 from crackqa.scoring.cache import Cache
 from crackqa.scoring.pictures import PictureService
-from crackqa.scoring.predictions import Predictions
+from crackqa.scoring.predictions import Predictions, measure
 from crackqa.scoring.scored_model import PredictionSource, is_predictions_file, open_source, score
 from crackqa.scoring.scorer import ScoringContext
 from crackqa.settings.schema import Settings, as_builtins
@@ -146,9 +145,7 @@ def examine(plan: Plan, data: Dataset, model: object, terminal: str | None) -> E
         else:
             Confirmation(context, checks).confirm(gates)
         pictures = PictureService(scored, decoding_of(settings.preprocess), perturbations)
-    details = {
-        name: result.details for name, result in results.items() if result.details is not None
-    }
+    details = {name: one.details for name, one in results.items() if one.details is not None}
     own_fields = {name: details.pop(name) for name in Record.__struct_fields__ if name in details}
     record = begin_record(
         settings,
@@ -171,10 +168,8 @@ def begin_record(settings: Settings | None, plan: Plan | None, **fields: Any) ->
     early: dict[str, Any] = {}
     if settings is not None:
         early |= {"demo": settings.demo, "config": settings.config, "settings": settings.as_dict()}
-        early |= {
-            "model": ModelRecord(early["settings"]["model"]),
-            "data": DataRecord(settings.data),
-        }
+        early["model"] = ModelRecord(early["settings"]["model"])
+        early["data"] = DataRecord(settings.data)
         sources = (item for function in settings.functions() for item in function.sources.items())
         early["sources"] = {file: hashlib.sha256(content).hexdigest() for file, content in sources}
     if plan is not None:

@@ -5,6 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+_LOCALE = Path(__file__).with_name("locale")
+
 
 class Text(str):
     """A gettext message with its values filled in. With `plural`, one of them is `count`."""
@@ -33,9 +35,7 @@ def joined(separator: str, *parts: str | None) -> Text:
 
 @cache
 def catalogue(language: str) -> gettext.NullTranslations:
-    return gettext.translation(
-        "crackqa", Path(__file__).with_name("locale"), [language], fallback=True
-    )
+    return gettext.translation("crackqa", _LOCALE, [language], fallback=True)
 
 
 def translated(text: Any, language: str) -> Any:

@@ -19,9 +19,8 @@ class _BatchCounts(keras.metrics.Metric):  # type: ignore[misc]
         self.num_classes, self.from_logits = num_classes, from_logits
         # The last row and column count what names no class. TensorFlow keeps int32 variables off
         # the GPU, where XLA then cannot reach them; "int" is int64 there.
-        self.counts = self.add_variable(
-            shape=(num_classes + 1,) * 2, initializer="zeros", dtype="int", name="counts"
-        )
+        shape = (num_classes + 1, num_classes + 1)
+        self.counts = self.add_variable(shape, initializer="zeros", dtype="int", name="counts")
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         ops = keras.ops

@@ -1,4 +1,6 @@
 import ast
+import pkgutil
+import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -18,7 +20,7 @@ ORDER = [
 ]
 ONLY_IN = {
     "pytest": {"plugin", "suite", "cli"},
-    "tensorflow": {"models", "training", "demo"},
+    "tensorflow": {"models", "training"},
     "keras": {"models", "training"},
 }
 
@@ -59,3 +61,11 @@ def test_the_record_s_types_are_a_leaf_and_no_check_imports_another():
 def test_every_class_says_what_it_is():
     classes = (node for module in MODULES for node in nodes(module) if type(node) is ast.ClassDef)
     assert [node.name for node in classes if not ast.get_docstring(node)] == []
+
+
+def test_the_manual_s_trace_names_real_code():
+    manual = (Path(__file__).parents[1] / "docs/development.md").read_text()
+    steps = re.findall(r"(?m)^\d+\. .*", manual)
+    assert len(steps) == 10
+    for name in re.findall(r"`(?!crackqa)([a-z]+\.[\w.]+)`", "".join(steps)):
+        assert pkgutil.resolve_name(f"crackqa.{name}")

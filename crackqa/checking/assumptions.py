@@ -74,16 +74,13 @@ class Confirmation:
         context = self._context
         for name in names:
             scorer = self._models[name].scorer
-            preprocess = structs.replace(scorer.preprocess, exif=False)
-            scored = score(
-                scorer.model, preprocess, context.data, context.scoring, self._perturbations(name)
-            )
-            settings = (
-                context.settings
-                if name
-                else structs.replace(context.settings, preprocess=preprocess)
-            )
-            context = replace(context, settings=settings, models=context.models | {name: scored})
+            steps = structs.replace(scorer.preprocess, exif=False)
+            perturbations = self._perturbations(name)
+            scored = score(scorer.model, steps, context.data, context.scoring, perturbations)
+            if not name:
+                settings = structs.replace(context.settings, preprocess=steps)
+                context = replace(context, settings=settings)
+            context = replace(context, models=context.models | {name: scored})
         return context
 
     def _alternatives(self) -> Iterator[Alternative]:
@@ -94,9 +91,8 @@ class Confirmation:
             if "resize" in assumed:
                 by_table.setdefault(id(scored.scorer.preprocess), []).append(name)
             if name and assumed & {"scale", "channels"}:
-                yield from (
-                    Alternative(v, [name]) for v in wiring.scalings_no_worse(scored, assumed)
-                )
+                others = wiring.scalings_no_worse(scored, assumed)
+                yield from (Alternative(values, [name]) for values in others)
         for names in by_table.values():
             yield from (Alternative({"resize": resize}, names) for resize in COMMON_RESIZES[1:])
 
@@ -121,9 +117,8 @@ class Confirmation:
             for alternative, other in list(open_ones.items()):
                 changed = int((answers != _all_answers(other)).any(axis=0).sum())
                 if changed and done == len(order):
-                    self._require_pass(
-                        alternative, other, [c for c in self._checks if c.uses_predictions]
-                    )
+                    checks = [check for check in self._checks if check.uses_predictions]
+                    self._require_pass(alternative, other, checks)
                 elif len(order) * (1 - clopper_pearson_lower(done - changed, done, _SURE)) < margin:
                     del open_ones[alternative]
 
@@ -135,9 +130,8 @@ class Confirmation:
             results = iter(model.predict_sample(indices, values, self._perturbations(name)))
             for one in own:
                 models = contexts[one].models
-                new = replace(
-                    model, predictions=_updated(models[name].predictions, indices, results)
-                )
+                updated = _updated(models[name].predictions, indices, results)
+                new = replace(model, predictions=updated)
                 contexts[one] = replace(contexts[one], models=models | {name: new})
 
     def _require_pass(

@@ -22,20 +22,13 @@ def diagnose(scored: Scored, config: str | None) -> list[Finding]:
     else:
         if cure := search.cure(config):
             return [cure, *squashed(scored)]
-        tried = (
-            _("class order, scale, channel order or resize")
-            if scored.record.examined
-            else _("class order")
-        )
+        tried = _("class order, scale, channel order or resize")
+        if not scored.record.examined:
+            tried = _("class order")
         doubt = search.doubt()
-        words = (
-            joined(". ", seen, doubt)
-            if doubt
-            else _("{seen}, and no other {tried} cures it.", seen=seen, tried=tried)
-        )
-        advice = _(
-            "Check that the weights are the trained ones, and that the labels belong to them."
-        )
+        uncured = _("{seen}, and no other {tried} cures it.", seen=seen, tried=tried)
+        words = joined(". ", seen, doubt) if doubt else uncured
+        advice = _("Check that the weights are the trained ones, and the labels are theirs.")
         words = joined(" ", words, advice)
     return [Finding("no_cure", words, [], role="cause"), *squashed(scored)]
 

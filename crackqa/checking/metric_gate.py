@@ -85,26 +85,18 @@ def metric_gate(
     is_exact = fixed_totals and (bound is None or (share is not None and evidence.trials == share))
     distance = wording.margin(images, is_exact=is_exact)
     if distinct is not None and distinct < fewest:
-        few = _(
-            "only {images}, and min_images is {fewest}",
-            images=counted(distinct, "distinct image"),
-            fewest=fewest,
-        )
+        have = counted(distinct, "distinct image")
+        few = _("only {images}, and min_images is {fewest}", images=have, fewest=fewest)
         if value <= exact(threshold):
             return replace(gate, message=sentence(standing, why, _("it also has {few}", few=few)))
-        message: str = _(
-            "{subject} fails for want of evidence: {few}; add {more} more; so far {value}",
-            subject=gate.subject,
-            few=few,
-            more=fewest - distinct,
-            value=wording.amount(gate),
-        )
+        parts = {"subject": gate.subject, "few": few, "more": fewest - distinct}
+        lack = _("{subject} fails for want of evidence: {few}; add {more} more", **parts)
+        message = sentence(lack, _("so far {value}", value=wording.amount(gate)))
         return replace(gate, passed=False, message=message, images_needed=fewest)
     needed = None
     if not passed and value > exact(threshold):
-        needed, remedy = _what_would_settle(
-            evidence, share[1] if share else len(subset.true), planned, context
-        )
+        rests_on = share[1] if share else len(subset.true)
+        needed, remedy = _what_would_settle(evidence, rests_on, planned, context)
         standing, why = (
             sentence(standing, _("it fails only for want of evidence: {remedy}", remedy=remedy)),
             "",
@@ -118,15 +110,10 @@ def _what_would_settle(
 ) -> tuple[int | None, str]:
     growth = evidence.growth_needed(planned.threshold, context.settings.confidence or 0)
     if growth is None:
-        return None, _(
-            "it is too close to the threshold for any practical number of images to settle"
-        )
+        return None, _("it is too close to the threshold for any practical set to settle")
     needed, groups = math.ceil(images * growth), ""
     if column := context.settings.group:
         counts = {"more": math.ceil(evidence.units * growth), "now": evidence.units}
         groups = _(" from about {more:,} {column} groups (now {now:,})", column=column, **counts)
-    return needed, _(
-        "at this rate, about {needed:,} images{groups} would settle it",
-        needed=needed,
-        groups=groups,
-    )
+    amount = {"needed": needed, "groups": groups}
+    return needed, _("at this rate, about {needed:,} images{groups} would settle it", **amount)

@@ -61,9 +61,7 @@ def _halves(fingerprints: Array) -> tuple[Array, Array]:
     """The parts that mirroring keeps and negates: one product of each then covers both ways."""
     vectors = unit_vectors(fingerprints) * np.float32(0.5**0.5)
     left, right = vectors[:, :, : SIDE // 2], vectors[:, :, : SIDE // 2 - 1 : -1]
-    return (left + right).reshape(len(fingerprints), -1), (left - right).reshape(
-        len(fingerprints), -1
-    )
+    return (left + right).reshape(len(vectors), -1), (left - right).reshape(len(vectors), -1)
 
 
 def similarity_if_aliased(one: Array, other: Array, *, mirrored: bool) -> float:
@@ -84,7 +82,5 @@ def similarity_if_aliased(one: Array, other: Array, *, mirrored: bool) -> float:
 
 def _top_left_nearest(pixels: Array, size: Size) -> Array:
     """As OpenCV and TensorFlow 1 pick their nearest pixel."""
-    rows, columns = (
-        np.arange(to) * have // to for have, to in zip(pixels.shape, size, strict=False)
-    )
+    rows, columns = (np.arange(size[axis]) * pixels.shape[axis] // size[axis] for axis in (0, 1))
     return np.asarray(pixels[rows[:, None], columns])

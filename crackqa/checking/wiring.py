@@ -92,12 +92,9 @@ class Search:
                 **figures,
             )
         if self.held_out < _FEWEST_TO_TELL:
-            words = _(
-                "There are too few images to tell a wiring fault from chance. Try again with at "
-                "least {enough} different ones.",
-                enough=2 * _FEWEST_TO_TELL,
-            )
-            return joined(" ", lead, words)
+            words = _("There are too few images to tell a wiring fault from chance.")
+            again = _("Try again with at least {n} different ones.", n=2 * _FEWEST_TO_TELL)
+            return joined(" ", lead, words, again)
         others = _("On {held_out} others it scores {after:.0%} against {before:.0%}", **figures)
         if self.after >= self.before + _CLEAR_GAIN and self.p_value > _LEVEL:
             end = _("and those are too few images to tell that from chance.")
@@ -118,9 +115,8 @@ def symptom(predictions: Predictions) -> str | None:
         return _("Accuracy is under 1.5 times chance")
     taker = scored.argmax()
     if scored[taker] >= 0.9 * total and scored[taker] - sizes[taker] > 0.5 * (total - sizes[taker]):
-        return _(
-            "Nearly every image is taken for {name}", name=predictions.data.classes.names[taker]
-        )
+        name = predictions.data.classes.names[taker]
+        return _("Nearly every image is taken for {name}", name=name)
     return _("Another class order would score far better") if _better_order(counts) else None
 
 
@@ -189,12 +185,10 @@ def _trials(scored: Scored, chosen: Array, held_out: Array) -> list[Trial]:
         for settings, found in zip(candidates, predict(chosen, candidates), strict=True):
             add(settings, found, true, found)
 
-    turns: list[Changes] = (
-        [{"exif": not pipeline.exif}] if scored.image_stats["is_turned"].any() else []
-    )
-    resizes: list[Changes] = [
-        {"resize": n} for n in COMMON_RESIZES if pipeline.size and n != pipeline.resize
-    ]
+    is_turned = scored.image_stats["is_turned"].any()
+    turns: list[Changes] = [{"exif": not pipeline.exif}] if is_turned else []
+    others = (name for name in COMMON_RESIZES if pipeline.size and name != pipeline.resize)
+    resizes: list[Changes] = [{"resize": name} for name in others]
     attempt(turns if pipeline.function else [*_scalings(pipeline), *resizes, *turns])
     if best := max(trials, key=lambda trial: trial.merit).settings:
         attempt([best | more for more in [*resizes, *turns] if more.keys().isdisjoint(best)])

@@ -31,9 +31,7 @@ def amount(gate: Gate) -> str:
         tally = " ({}/{})".format(*gate.tally) if gate.tally else ""
         return percent(gate.value, gate.threshold) + tally
     if gate.tally:
-        return _(
-            "{some:,} of {all:,} {unit}", some=gate.tally[0], all=gate.tally[1], unit=gate.unit
-        )
+        return _("{tally[0]:,} of {tally[1]:,} {unit}", tally=gate.tally, unit=gate.unit)
     # Never rounded onto its threshold.
     is_close = f"{gate.value:g}" == f"{gate.threshold or 0:g}" and gate.value != gate.threshold
     return f"{gate.value!r} {gate.unit}" if is_close else limit(gate.value, gate.unit)
@@ -44,13 +42,11 @@ def standing(gate: Gate, confidence: float | None = None) -> str:
     assert gate.threshold is not None
     value = amount(gate)
     if gate.lower_bound is not None and confidence is not None:
-        bound, level = percent(gate.lower_bound, gate.threshold), plain_percent(confidence)
-        value = _(
-            "{value}, lower bound {bound} at {level} confidence,",
-            value=value,
-            bound=bound,
-            level=level,
-        )
+        bound = {
+            "bound": percent(gate.lower_bound, gate.threshold),
+            "at": plain_percent(confidence),
+        }
+        value = _("{value}, lower bound {bound} at {at} confidence,", value=value, **bound)
     parts = {"subject": gate.subject, "value": value, "limit": limit(gate.threshold, gate.unit)}
     if gate.at_most and gate.passed:
         return _("{subject} {value}, within the limit of {limit}", **parts)
@@ -87,7 +83,5 @@ def row(gate: Gate) -> Row:
     interval = _("{low} to {high}", low=ends[0], high=ends[1]) if ends else ""
     if gate.lower_bound is not None:
         interval = _("at least {bound}", bound=percent(gate.lower_bound, threshold))
-    shown = percent(value, threshold) if gate.unit == SHARE else amount(gate)
-    return Row(
-        gate.id, shown, _("none") if gate.at_most and not threshold else needs, interval, result
-    )
+    shown, none = percent(value, threshold) if gate.unit == SHARE else amount(gate), _("none")
+    return Row(gate.id, shown, needs if threshold or not gate.at_most else none, interval, result)

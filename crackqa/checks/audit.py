@@ -64,23 +64,14 @@ class AuditCheck(Check[Table]):
             "confident mistake may have the wrong label, and deserves a second look.",
             "confident mistakes may have the wrong label, and deserve a second look.",
         )
-        report(
-            "suspect_label",
-            words,
-            [suspects],
-            groups=[],
-            shown_as="mistakes",
-            most_shown=_MOST_SUSPECTS,
-        )
+        report("suspect_label", words, [suspects], groups=[], shown_as="mistakes", most_shown=10)
         if data.ignored:
-            reasons = "; ".join(
-                f"{n:,} {why}" for why, n in Counter(r for _, r in data.ignored).items()
-            )
+            by_reason = Counter(reason for _, reason in data.ignored)
+            reasons = "; ".join(f"{count:,} {reason}" for reason, count in by_reason.items())
             entries = counted(len(data.ignored), "entry was", "entries were")
             message = _("{entries} ignored: {reasons}.", entries=entries, reasons=reasons)
-            findings.append(
-                Finding("ignored", message, [*dict(data.ignored)], shown_as="names", most_shown=20)
-            )
+            paths = [path for path, _ in data.ignored]
+            findings.append(Finding("ignored", message, paths, shown_as="names", most_shown=20))
         return CheckResult(findings=findings)
 
 
@@ -93,9 +84,7 @@ def look_alikes(image_stats: Array) -> list[Array]:
     fingerprints, pairs = image_stats["fingerprint"], [equal_pairs(image_stats["pixels"])]
     group = components(len(image_stats), pairs)
     chunks = range(0, len(image_stats), _AT_ONCE)
-    signs = np.concatenate(
-        [np.packbits(fingerprints[i : i + _AT_ONCE] > 0, axis=2) for i in chunks]
-    )
+    signs = np.vstack([np.packbits(fingerprints[i : i + _AT_ONCE] > 0, axis=2) for i in chunks])
     rows, words = signs.view(">u4")[:, :, 0], signs.reshape(len(image_stats), -1).view(np.uint64)
     for row in range(SIDE):
         order = np.argsort(rows[:, row], kind="stable")

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from crackqa.checking import wiring, wording
 from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
-from crackqa.checking.measures import measure
 from crackqa.checking.same_inputs import is_same_place, wiring_objections
 from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError
@@ -21,12 +20,14 @@ from crackqa.metrics.definitions import OVERALL, PER_CLASS
 from crackqa.metrics.paired import Paired, holm
 from crackqa.pixels.preprocess import check_preprocess
 from crackqa.record import LOSS, Comparison, Gate, Record, Shift
+from crackqa.scoring.predictions import measure
 from crackqa.scoring.scored_model import PredictionSource, Scored, ScoredModel, open_source, score
 from crackqa.settings.keys import Form, Table, Verify
 from crackqa.settings.schema import Graph, Preprocess, Settings, check_share
 from crackqa.text import exact, percent, plain_percent, points
 
 _LEVEL = 0.05
+_OWN_TABLES = re.compile(r"(?<=[\[.])(?<!baseline\.)(?=graph[\].]|preprocess\])")
 _SHOWN = (*OVERALL, "crack_sensitivity", "crack_specificity")
 _SECTION = """
 <p>{{ check.summary(record) }}. The baseline is {{ details.model.file or details.model.path }}
@@ -117,33 +118,19 @@ class BaselineCheck(Check[BaselineSettings]):
             return CheckResult()
         new, data, was_right = context.predictions, context.data, old.predictions.correct
         parts = [np.ones(len(data), bool), *(data.labels == index for index in data.classes.tested)]
-        pairs = [
-            Paired.of(was_right[part], new.correct[part], context.unit[part]) for part in parts
-        ]
+        pairs = [Paired.of(was_right[one], new.correct[one], context.unit[one]) for one in parts]
         overall, *by_class = (pair.p_worse() for pair in pairs)
         rivals = [[], *(by_class[:i] + by_class[i + 1 :] for i in range(len(by_class)))]
-        p_values = dict(
-            zip((gate.id for gate in self.planned), [overall, *holm(by_class)], strict=True)
-        )
-        gates = [
-            _gate(
-                gate,
-                pair,
-                p_values[gate.id],
-                others,
-                Fraction(int(was_right[part].sum()), int(part.sum())),
-            )
-            for gate, pair, others, part in zip(self.planned, pairs, rivals, parts, strict=True)
-        ]
-        before, after = (_figures(scored, context.settings) for scored in (old, context.scored))
-        shifts = {
-            n: Shift(before[n], now, now - before[n], n in _SHOWN) for n, now in after.items()
-        }
+        ids = (gate.id for gate in self.planned)
+        p_values = dict(zip(ids, [overall, *holm(by_class)], strict=True))
+        before = [Fraction(int(was_right[part].sum()), int(part.sum())) for part in parts]
+        gates = list(map(_gate, self.planned, pairs, p_values.values(), rivals, before))
+        was, after = (_figures(scored, context.settings) for scored in (old, context.scored))
+        shifts = {n: Shift(was[n], now, now - was[n], n in _SHOWN) for n, now in after.items()}
         names = ["accuracy", *(f"recall[{gate.label}]" for gate in self.planned[1:])]
         for name, gate in zip(names, gates, strict=True):
-            shifts[name] = replace(
-                shifts[name], is_shown=True, gate=gate.id, reading=_reading(gate, p_values[gate.id])
-            )
+            reading = _reading(gate, p_values[gate.id])
+            shifts[name] = replace(shifts[name], is_shown=True, gate=gate.id, reading=reading)
         comparison = Comparison(
             model=old.record,
             confusion_matrix=old.predictions.matrix.counts.tolist(),
@@ -170,18 +157,15 @@ class BaselineCheck(Check[BaselineSettings]):
             yield f"The run's group was {ran.group}, not unset."
         if used.examined:
             graphs = ran.of(BaselineSettings).baseline.graph, given.graph
-            yield from wiring_objections(
-                "baseline's", used, given.preprocess or wanted.preprocess, *graphs
-            )
+            preprocess = given.preprocess or wanted.preprocess
+            yield from wiring_objections("baseline's", used, preprocess, *graphs)
 
     @staticmethod
     def summary(record: Record) -> str | None:
         if (one := record.baseline) is None:
             return None
-        turned = {"right": len(one.turned_right), "wrong": len(one.turned_wrong)}
-        return _(
-            "Against the baseline, {right:,} turned right and {wrong:,} turned wrong", **turned
-        )
+        turned = len(one.turned_right), len(one.turned_wrong)
+        return _("Against the baseline, {n[0]:,} turned right and {n[1]:,} turned wrong", n=turned)
 
 
 @contextmanager
@@ -189,9 +173,7 @@ def _about_the_baseline() -> Iterator[None]:
     try:
         yield
     except CrackQAError as error:
-        message = re.sub(
-            r"(?<=[\[.])(?<!baseline\.)(?=graph[\].]|preprocess\])", "baseline.", str(error)
-        )
+        message = _OWN_TABLES.sub("baseline.", str(error))
         raise CrackQAError(f"The baseline: {message}") from error
 
 
@@ -214,36 +196,29 @@ def _gate(
     planned: PlannedGate, pair: Paired, p: float, other_ps: list[float], before: Fraction
 ) -> Gate:
     limit, drop, (low, high) = planned.threshold, pair.drop, pair.drop_interval()
-    clauses = [
-        _(
-            "{subject} went from {before} to {after} ({change} points, 95% interval {low} to "
-            "{high}; {right} turned right, {wrong} turned wrong)",
-            subject=planned.subject,
-            before=percent(before),
-            after=percent(before - drop),
-            change=points(-float(drop)),
-            low=points(-high),
-            high=points(-low),
-            right=pair.turned_right,
-            wrong=pair.turned_wrong,
-        )
-    ]
+    figures = {
+        "before": percent(before),
+        "after": percent(before - drop),
+        "drop": percent(drop, limit),
+    }
+    figures |= {"change": points(-float(drop)), "low": points(-high), "high": points(-low)}
+    change = _(
+        "{subject} went from {before} to {after} ({change} points, 95% interval {low} to {high}; "
+        "{turned_right} turned right, {turned_wrong} turned wrong)",
+        **figures | vars(pair),
+        subject=planned.subject,
+    )
+    clauses = [change]
     if p <= _LEVEL:
         clauses.append(_("the drop is real (p = {p:.2g})", p=p))
     if drop > exact(limit):
-        clauses.append(
-            _(
-                "the drop of {drop} is over the limit of {limit}",
-                drop=percent(drop, limit),
-                limit=plain_percent(limit),
-            )
-        )
+        figures["limit"] = plain_percent(limit)
+        clauses.append(_("the drop of {drop} is over the limit of {limit}", **figures))
     margin = pair.margin(exact(limit), _LEVEL, other_ps)
     gate = planned.result(float(drop), len(clauses) == 1, interval=(low, high), margin=margin)
     reading = _reading(gate, p) if gate.passed else None
-    return replace(
-        gate, message=sentence(*clauses, reading, wording.margin(margin, is_exact=False))
-    )
+    distance = wording.margin(margin, is_exact=False)
+    return replace(gate, message=sentence(*clauses, reading, distance))
 
 
 def _reading(gate: Gate, p: float) -> str:
@@ -261,9 +236,8 @@ def _figures(scored: Scored, settings: Settings) -> dict[str, float]:
     figures = {name: getattr(metrics, name) for name in OVERALL}
     if crack := metrics.crack:
         figures |= {"crack_sensitivity": crack.sensitivity, "crack_specificity": crack.specificity}
-    return figures | {
-        f"{n}[{label}]": own[n] for n in PER_CLASS for label, own in metrics.per_class.items()
-    }
+    by_class = metrics.per_class.items()
+    return figures | {f"{key}[{label}]": own[key] for key in PER_CLASS for label, own in by_class}
 
 
 CHECK = BaselineCheck

@@ -24,6 +24,7 @@ from crackqa.settings.keys import Form, Table, Verify
 from crackqa.settings.schema import Settings
 from crackqa.text import counted, listing
 
+_ID = "no_leakage"
 _TRAINING_AT_ONCE = 4096
 _STACK = "holds several frames, which cannot be searched; save each as a file"
 
@@ -42,15 +43,13 @@ class LeakCheck(Check[LeakSettings]):
     """No validation image may have a twin in the training set."""
 
     name, settings_type, priority, uses_predictions = "train", LeakSettings, 0, False
-    tests = {"no_leakage": "No validation image is in the training set."}
+    tests = {_ID: "No validation image is in the training set."}
     hints = {"leakage": _("leakage (give --train)")}
 
     def plan(self) -> Iterator[PlannedGate]:
         if self.settings.sets:
             subject = _("validation images:")
-            yield PlannedGate(
-                "no_leakage", "no_leakage", "train", subject, 0, _("leaked"), at_most=True
-            )
+            yield PlannedGate(_ID, _ID, "train", subject, 0, _("leaked"), at_most=True)
 
     def prepare(self) -> None:
         self._training = list_training_set(self.settings.sets) if self.planned else None
@@ -59,13 +58,9 @@ class LeakCheck(Check[LeakSettings]):
         if (training := self._training) is None:
             return CheckResult()
         matches = _search(context, [Sample(file) for file in training.files()])
+        ours, theirs = context.data.paths, training.paths
         pairs = [
-            Twin(
-                context.data.paths[m.validation],
-                training.paths[m.training],
-                round(m.similarity, 3),
-                m.mirrored,
-            )
+            Twin(ours[m.validation], theirs[m.training], round(m.similarity, 3), m.mirrored)
             for m in sorted(matches, key=lambda m: (m.validation, -m.similarity, m.training))
         ]
         leaked, findings = list(dict.fromkeys(pair.file for pair in pairs)), []
@@ -82,15 +77,9 @@ class LeakCheck(Check[LeakSettings]):
             )
             words = _("{clause}.", clause=message)
             findings = [Finding("leak", words, leaked, twins=pairs, role="detail", most_shown=30)]
-        gate = self.planned[0].result(
-            len(leaked), message=message, tally=(len(leaked), len(context.data))
-        )
-        named = (
-            ", ".join(self.settings.sets),
-            training.root,
-            len(training.paths),
-            training.ignored,
-        )
+        tally = len(leaked), len(context.data)
+        gate = self.planned[0].result(len(leaked), message=message, tally=tally)
+        named = ", ".join(self.settings.sets), training.root, len(theirs), training.ignored
         return CheckResult([gate], findings, TrainRecord(*named, training.listing_sha256()))
 
     def objections(self, ran: Settings, record: Record) -> Iterator[str]:
@@ -100,9 +89,7 @@ class LeakCheck(Check[LeakSettings]):
             is_same = list_training_set(sets).listing_sha256() == record.train.listing_sha256
         else:
             used, wanted = ran.of(LeakSettings).sets, self.scope.settings
-            is_same = all(
-                any(is_same_place(record, one, wanted, path) for one in used) for path in sets
-            )
+            is_same = all(any(is_same_place(record, a, wanted, b) for a in used) for b in sets)
         if not is_same:
             yield f"The run looked for leaks in other files than those in {listing(sets)}."
 
@@ -110,9 +97,8 @@ class LeakCheck(Check[LeakSettings]):
     def inputs(record: Record) -> dict[str, str]:
         if (train := record.train) is None:
             return {}
-        ignored = train.ignored and _(
-            "no images, so passed over: {files}", files=listing(train.ignored, 3)
-        )
+        names = listing(train.ignored, 3)
+        ignored = names and _("no images, so passed over: {files}", files=names)
         figures = sentence(counted(train.images, "image"), ignored or None)
         return {_("Train"): _("{path} ({figures})", path=train.path, figures=figures)}
 

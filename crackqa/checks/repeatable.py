@@ -7,20 +7,20 @@ from crackqa.i18n import _
 from crackqa.scoring.scored_model import ScoredModel
 from crackqa.settings.keys import Table
 
+_ID = "repeatable"
+
 
 class RepeatableCheck(Check[Table]):
     """Judges the sample that scoring has repeated."""
 
     name, priority, uses_predictions = "repeatable", 2, False
-    tests = {"repeatable": "Scored again in other batches, a sample gets the same answers."}
+    tests = {_ID: "Scored again in other batches, a sample gets the same answers."}
     hints = {"repeatable": _("repeatable"), "preprocessing": _("preprocessing")}
 
     def plan(self) -> Iterator[PlannedGate]:
         if self.scope.has_model:
             subject = _("images scored again:")
-            yield PlannedGate(
-                "repeatable", "repeatable", "sample", subject, 0, _("changed"), at_most=True
-            )
+            yield PlannedGate(_ID, _ID, "sample", subject, 0, _("changed"), at_most=True)
 
     def run(self, context: CheckContext) -> CheckResult:
         if not isinstance(context.scored, ScoredModel):
@@ -31,12 +31,8 @@ class RepeatableCheck(Check[Table]):
             images=again.images,
         )
         moved, message = len(again.unstable), again.fault if again.unstable else same
-        return CheckResult(
-            [
-                gate.result(moved, message=message, tally=(moved, again.images))
-                for gate in self.planned
-            ]
-        )
+        gate = self.planned[0].result(moved, message=message, tally=(moved, again.images))
+        return CheckResult([gate])
 
 
 CHECK = RepeatableCheck

@@ -15,12 +15,7 @@ from crackqa.errors import CrackQAError, check_choice
 from crackqa.i18n import _
 from crackqa.metrics.paired import Paired
 from crackqa.pixels.perturbations import PERTURBATIONS, Perturbation
-from crackqa.record import (
-    LOSS,
-    Gate,
-    PerturbationResult,
-    Record,
-)
+from crackqa.record import LOSS, Gate, PerturbationResult, Record
 from crackqa.samples.classes import Classes
 from crackqa.settings.keys import Form, Table, Verify
 from crackqa.settings.schema import Settings, check_share
@@ -99,9 +94,8 @@ class RobustnessCheck(Check[RobustnessSettings]):
             perturbation = _perturbation(name, test)
             swap = _swap(perturbation, test, self.scope.classes)
             names = (f"robustness[{name}]", "robustness", name, name)
-            yield PerturbationGate(
-                *names, test.limit, LOSS, at_most=True, perturbation=perturbation, swap=swap
-            )
+            own: dict[str, Any] = {"perturbation": perturbation, "swap": swap}
+            yield PerturbationGate(*names, test.limit, LOSS, at_most=True, **own)
 
     def perturbations(self) -> list[Perturbation]:
         return [gate.perturbation for gate in self.planned]
@@ -171,19 +165,14 @@ def _judge(planned: PerturbationGate, context: CheckContext) -> tuple[Gate, Pert
     before = context.predictions.correct
     after = context.predictions.perturbed[planned.perturbation.name] == becomes[labels]
     pair = Paired.of(before, after, context.unit)
-    was, now = (
-        {i: float(right[labels == i].mean()) for i in classes.tested} for right in (before, after)
-    )
+    was = {index: float(before[labels == index].mean()) for index in classes.tested}
+    now = {index: float(after[labels == index].mean()) for index in classes.tested}
     worst = min(now, key=lambda index: now[index] - was[index])
     spare = math.floor(exact(limit) * pair.images) - (pair.turned_wrong - pair.turned_right)
     passed, margin = spare >= 0, spare + (spare >= 0)
     accuracy = float(after.mean())
-    subject = _(
-        "{name}: accuracy goes from {before} to {after}, a loss of",
-        name=planned.subject,
-        before=percent(float(before.mean())),
-        after=percent(accuracy),
-    )
+    change = {"name": planned.subject, "before": percent(before.mean()), "after": percent(accuracy)}
+    subject = _("{name}: accuracy goes from {before} to {after}, a loss of", **change)
     gate = planned.result(float(pair.drop), passed, interval=pair.drop_interval(), margin=margin)
     recalls = {"before": percent(was[worst]), "after": percent(now[worst])}
     suffers = _("{name} suffers most ({before} to {after})", name=classes.names[worst], **recalls)

@@ -71,11 +71,8 @@ class SliceCheck(Check[SliceSettings]):
         gated = self.settings.thresholds.slice
         self._columns = {name: self.scope.column(name) for name in (*self.settings.slices, *gated)}
         for column, given in gated.items():
-            values = (
-                given
-                if isinstance(given, dict)
-                else dict.fromkeys(sorted({*self._columns[column]}), given)
-            )
+            every = sorted(set(self._columns[column]))
+            values = given if isinstance(given, dict) else dict.fromkeys(every, given)
             for value, threshold in values.items():
                 label = f"{column}={value}"
                 names = (f"slice[{label}]", "slice", label, joined(": ", label, _("accuracy")))
@@ -91,19 +88,13 @@ class SliceCheck(Check[SliceSettings]):
         for gate in self.planned:
             if (among := members.get((gate.column, gate.equal_to))) is None:
                 hint = suggestion(gate.equal_to, {*self._columns[gate.column]})
-                message = _(
-                    "{slice} fails for want of evidence: no image has that value.{hint}",
-                    slice=gate.label,
-                    hint=hint,
-                )
+                lack = _("{s} fails for want of evidence: no image has that value.", s=gate.label)
+                message = joined("", lack, hint)
                 gates.append(gate.result(None, message=message))
             else:
                 distinct = len(np.unique(context.picture[among]))
-                gates.append(
-                    metric_gate(
-                        gate, _ACCURACY, Subset.of(context, among), context, distinct=distinct
-                    )
-                )
+                subset = Subset.of(context, among)
+                gates.append(metric_gate(gate, _ACCURACY, subset, context, distinct=distinct))
         slices = [_measure(*key, ids.get(key), among, context) for key, among in members.items()]
         return CheckResult(gates, details=sorted(slices, key=lambda one: one.accuracy))
 
@@ -121,19 +112,11 @@ def _measure(
 ) -> Slice:
     subset = Subset.of(context, among)
     counts, present = subset.counts, tuple(np.unique(subset.true).tolist())
-    return Slice(
-        column,
-        value,
-        len(subset.true),
-        float(_ACCURACY.exact(counts)),
-        subset.units.evidence(_ACCURACY).interval(),
-        float(Metric("macro_recall", present).exact(counts)),
-        {
-            context.data.classes.names[i]: float(Metric("recall", (i,)).exact(counts))
-            for i in present
-        },
-        gate,
-    )
+    names, accuracy = context.data.classes.names, float(_ACCURACY.exact(counts))
+    interval = subset.units.evidence(_ACCURACY).interval()
+    recall = {names[i]: float(Metric("recall", (i,)).exact(counts)) for i in present}
+    macro_recall = float(Metric("macro_recall", present).exact(counts))
+    return Slice(column, value, len(among), accuracy, interval, macro_recall, recall, gate)
 
 
 CHECK = SliceCheck

@@ -91,18 +91,10 @@ class ThresholdCheck(Check[ThresholdSettings]):
         for name, index in ((name, index) for name in PER_CLASS for index in classes.tested):
             threshold, label = getattr(own.get(index), name, None), classes.names[index]
             if (threshold := getattr(given, name) if threshold is None else threshold) is not None:
-                test = (
-                    ("recall", label) if name == "recall" else ("class_metric", f"{name}-{label}")
-                )
+                test = (name, label) if name == "recall" else ("class_metric", f"{name}-{label}")
                 subject, metric = joined(": ", label, _(name)), Metric(name, (index,))
-                yield MetricGate(
-                    f"{name}[{label}]",
-                    *test,
-                    subject,
-                    threshold,
-                    default=usual[name],
-                    metric=metric,
-                )
+                names = (f"{name}[{label}]", *test, subject)
+                yield MetricGate(*names, threshold, default=usual[name], metric=metric)
         no_crack = no_crack_class(classes, self.scope.settings)
         for name in (*OVERALL, *_CRACK_METRICS):
             if (threshold := getattr(given, name)) is None:
@@ -135,14 +127,11 @@ class ThresholdCheck(Check[ThresholdSettings]):
                     Metric(metric.name),
                 )
                 distinct = len(np.unique(context.picture[subset.true == 0]))
-            result.gates.append(
-                metric_gate(gate, metric, subset, context, distinct=distinct, why=why)
-            )
+            measured = metric_gate(gate, metric, subset, context, distinct=distinct, why=why)
+            result.gates.append(measured)
         for name in _never_predicted(whole.counts, context.data.classes.tested, names):
-            message = _(
-                "{name} is never predicted, so its precision is 0/0, which counts as 0.", name=name
-            )
-            result.findings.append(Finding("never_predicted", message, [], role="detail"))
+            words = _("{c} is never predicted, so its precision is 0/0, which counts as 0.", c=name)
+            result.findings.append(Finding("never_predicted", words, [], role="detail"))
         return result
 
     def objections(self, ran: Settings, record: Record) -> Iterator[str]:
@@ -168,21 +157,15 @@ def _never_predicted(counts: Array, among: Iterable[int], names: Sequence[str]) 
 
 def _why(gate: MetricGate, counts: Array, names: tuple[str, ...]) -> str:
     if gate.no_crack is not None:
-        missed, alarms = (
-            counted(counts[_CRACK, _SOUND], "crack"),
-            counted(counts[_SOUND, _CRACK], "false alarm"),
-        )
+        missed = counted(counts[_CRACK, _SOUND], "crack")
+        alarms = counted(counts[_SOUND, _CRACK], "false alarm")
         return _("{missed} missed, {alarms}", missed=missed, alarms=alarms)
     name, index = gate.metric.name, gate.metric.over[0]
     others, reasons = np.arange(len(counts)) != index, []
     if name == "recall" and (row := counts[index] * others).any():
-        reasons.append(
-            _("most often taken for {name} ({n})", name=names[row.argmax()], n=row.max())
-        )
+        reasons.append(_("most often taken for {c} ({n})", c=names[row.argmax()], n=row.max()))
     if name in ("precision", "specificity") and (row := counts[:, index] * others).any():
-        reasons.append(
-            _("most false alarms are {name} ({n})", name=names[row.argmax()], n=row.max())
-        )
+        reasons.append(_("most false alarms are {c} ({n})", c=names[row.argmax()], n=row.max()))
     if name not in _SWAYED_BY_SIZES:
         return sentence(*reasons)
     if never := _never_predicted(counts, gate.metric.over, names):
@@ -192,9 +175,7 @@ def _why(gate: MetricGate, counts: Array, names: tuple[str, ...]) -> str:
 
 def _unequal_sizes(gate: MetricGate, counts: Array) -> str:
     sizes = counts.sum(axis=1)
-    balanced = gate.metric.exact(
-        np.rint(counts / np.maximum(sizes, 1)[:, None] * 1e9).astype(np.int64)
-    )
+    balanced = gate.metric.exact(np.rint(counts / np.maximum(sizes, 1)[:, None] * 1e9).astype(int))
     gain = balanced - gate.metric.exact(counts)
     if gain < 0.001 or (balanced <= exact(gate.threshold) and gain < 0.05):
         return ""

@@ -36,9 +36,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="crackqa", description="A release gate for pavement-crack image classifiers."
-    )
+    parser = _Parser(prog="crackqa", description="A release gate for pavement-crack classifiers.")
     parser.add_argument("--version", action="version", version=f"crackqa {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (purpose, option_names) in _COMMANDS.items():
@@ -46,12 +44,8 @@ def _parser() -> argparse.ArgumentParser:
             "Arguments after -- go to pytest. Exit codes: 0 accepted, 1 rejected or "
             "incomplete, 4 error."
         )
-        command = commands.add_parser(
-            name,
-            help=purpose,
-            description=purpose,
-            epilog=epilog if name in ("run", "demo") else None,
-        )
+        ending = epilog if name in ("run", "demo") else None
+        command = commands.add_parser(name, help=purpose, description=purpose, epilog=ending)
         for option in (option for option in OPTIONS if option.name in option_names):
             if option.name in ("model", "data"):
                 command.add_argument(option.name, nargs="?", **option.arguments())
@@ -97,9 +91,8 @@ def main(argv: list[str] | None = None) -> int:
         if command in ("run", "demo"):
             from crackqa.cli.run import run
 
-            return run(
-                request, words[split + 1 :], shlex.join(["crackqa", *words]), demo=command == "demo"
-            )
+            typed = shlex.join(["crackqa", *words])
+            return run(request, words[split + 1 :], typed, demo=command == "demo")
         if command == "init":
             from crackqa.cli.init import init
 

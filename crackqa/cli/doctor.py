@@ -42,17 +42,11 @@ def doctor(request: Request) -> int:
 
 def _show_data(data: Dataset) -> None:
     sizes, classes = np.bincount(data.labels, minlength=len(data.classes)), data.classes
-    rows = [
-        (str(i), classes.names[i], classes.folders[i], f"{sizes[i]:,}") for i in range(len(classes))
-    ]
+    rows = [(str(i), classes.names[i], classes.folders[i], f"{n:,}") for i, n in enumerate(sizes)]
     _say("", f"Data: {data.source} ({counted(len(data), 'image')})")
-    _say(
-        *(f"  {line}" for line in table([("Output", "Class", "Folder or label", "Images"), *rows]))
-    )
+    _say(*(f"  {row}" for row in table([("Output", "Class", "Folder or label", "Images"), *rows])))
     for reason in Counter(reason for _, reason in data.ignored):
-        _say(
-            f"  Ignored ({reason}): {listing(path for path, why in data.ignored if why == reason)}"
-        )
+        _say(f"  Ignored ({reason}): {listing(p for p, why in data.ignored if why == reason)}")
 
 
 def _show_model(scorer: Scorer) -> None:
@@ -72,9 +66,8 @@ def _thinned(data: Dataset) -> Dataset:
     """Evenly spread images of each class, so that the answer is quick on any set."""
     members = (np.flatnonzero(data.labels == label) for label in data.classes.tested)
     kept = np.concatenate([some[:: -(-len(some) // _A_CLASS)] for some in members])
-    return dataclasses.replace(
-        data, paths=[data.paths[i] for i in kept], labels=data.labels[kept], manifest=None
-    )
+    paths = [data.paths[index] for index in kept]
+    return dataclasses.replace(data, paths=paths, labels=data.labels[kept], manifest=None)
 
 
 def _show_trials(scored: Scored, config: str | None) -> None:

@@ -113,17 +113,15 @@ class ConfusionMatrix:
         return self._folded(sides(self.num_classes, no_crack, is_positive=False), "crack")
 
     def one_against_rest(self, positive: int) -> TwoClassView:
-        return self._folded(
-            sides(self.num_classes, positive, is_positive=True), f"class {positive}"
-        )
+        side = sides(self.num_classes, positive, is_positive=True)
+        return self._folded(side, f"class {positive}")
 
     def _folded(self, side: Array, name: str) -> TwoClassView:
         two = ConfusionMatrix(2)
         np.add.at(two.counts, (side[:, None], side), self.counts)
         (hit, missed), (false_alarm, clear) = two.counts.tolist()
-        sensitivity, specificity = two.recall.tolist()
         return TwoClassView(
-            name, hit, missed, false_alarm, clear, two.accuracy, sensitivity, specificity
+            name, hit, missed, false_alarm, clear, two.accuracy, *two.recall.tolist()
         )
 
     def _overall(self, name: str) -> float:

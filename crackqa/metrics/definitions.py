@@ -106,9 +106,7 @@ class Metric:
 
 def combine(parts: list[Ratios]) -> Array:
     """`Metric.exact` in floating point, over any leading axes."""
-    means: list[Array] = [
-        (hits / np.maximum(totals, 1e-300)).mean(axis=-1) for hits, totals in parts
-    ]
+    means = [(hits / np.maximum(totals, 1e-300)).mean(axis=-1) for hits, totals in parts]
     return harmonic(means)
 
 

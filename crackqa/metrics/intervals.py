@@ -101,9 +101,7 @@ class Evidence:
         is_dense = all(isinstance(side, np.ndarray) for side in sides)
         used, kinds, kind = (_dense_kinds if is_dense else _sparse_kinds)(sides)
         width = kinds.shape[1] // len(sides)
-        sides = [
-            kinds[:, i * width : (i + 1) * width].astype(np.float64) for i in range(len(sides))
-        ]
+        sides = [kinds[:, i * width : (i + 1) * width].astype(float) for i in range(len(sides))]
         merged = np.bincount(kind.reshape(-1), count[used], kinds.shape[0])
         return cls(list(zip(sides[::2], sides[1::2], strict=True)), merged)
 

@@ -1,8 +1,6 @@
 """What every format provides."""
 
-import ast
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -95,18 +93,3 @@ def choose(key: str, wanted: str | None, names: Sequence[str], fitting: Sequence
 def refuse_unused(settings: Graph, *keys: str) -> None:
     if unused := [key for key in keys if getattr(settings, key)]:
         raise CrackQAError(f"[graph] `{unused[0]}` would have no effect on this model. Remove it.")
-
-
-def names_in(metadata: Mapping[str, object]) -> tuple[str, ...]:
-    """Exporters write a list, or a dict by index, often as its JSON or Python text."""
-    for key in ("names", "classes", "class_names", "labels", "id2label"):
-        names = metadata.get(key)
-        with suppress(ValueError, SyntaxError, KeyError, TypeError):
-            if isinstance(names, str):
-                names = ast.literal_eval(names) if names[:1] in "[{(" else names.split(",")
-            if isinstance(names, dict):
-                by_index = {int(index): name for index, name in names.items()}
-                names = [by_index[index] for index in range(len(by_index))]
-            if isinstance(names, list | tuple):
-                return tuple(map(str, names))
-    return ()

@@ -90,20 +90,14 @@ def session_runtime(
     def run(batch: Array) -> object:
         return session.run(output, {source: batch, **fixed})
 
-    info = ModelInfo(
-        shape=graph_search.shape_of(source),
-        dtype=source.dtype.base_dtype.name,
-        input=source.name,
-        output=output.name,
-        feeds=feeds,
-    )
+    shape, dtype = graph_search.shape_of(source), source.dtype.base_dtype.name
+    info = ModelInfo(shape, dtype, source.name, output.name, feeds)
     return Runtime(info, run, lambda: used.keys().isdisjoint(graph.get_collection(_STATEFUL)))
 
 
 def _refuse_unknown_ops(graph_def: Any, defined: set[str]) -> None:
-    unknown = sorted(
-        op for op in {node.op for node in graph_def.node} - defined if op_definition(op) is None
-    )
+    used = {node.op for node in graph_def.node} - defined
+    unknown = sorted(op for op in used if op_definition(op) is None)
     if unknown:
         raise CrackQAError(
             f"The graph uses the operation {listing(unknown)}, which this TensorFlow lacks: it "

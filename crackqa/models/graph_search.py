@@ -79,9 +79,8 @@ def find_image(scores: Any) -> Any:
             f"{listing(dict.fromkeys(pictures)) or 'none found'}."
         )
     names = [tensor.name for tensor in images]
-    likely = [t.name for t in images if t.shape.rank == 4] or [
-        t.name for t in images if t.shape.rank
-    ]
+    of_rank_4 = [t.name for t in images if t.shape.rank == 4]
+    likely = of_rank_4 or [t.name for t in images if t.shape.rank]
     return scores.graph.get_tensor_by_name(choose("input", None, names, likely))
 
 
@@ -132,9 +131,8 @@ def _reads(tensor: Any) -> list[Any]:
 
 
 def _consumers(tensor: Any) -> list[Any]:
-    return [
-        op for op in tensor.consumers() if not _TRAINING_ONLY.search(op.name) and op.type != "Shape"
-    ]
+    ops = tensor.consumers()
+    return [op for op in ops if not _TRAINING_ONLY.search(op.name) and op.type != "Shape"]
 
 
 def _origin(tensor: Any) -> Any:

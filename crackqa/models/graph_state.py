@@ -39,8 +39,6 @@ def _writes(op: str) -> bool:
     if op in _HARMLESS:
         return False
     definition = op_definition(op)
-    return bool(
-        definition is None
-        or definition.is_stateful
-        or any(argument.is_ref for argument in definition.input_arg)
-    )
+    if definition is None or definition.is_stateful:
+        return True
+    return any(argument.is_ref for argument in definition.input_arg)

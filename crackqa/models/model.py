@@ -1,5 +1,6 @@
 """The model under judgement, whatever its format. It is restored when first needed."""
 
+import dataclasses
 import os
 import threading
 from collections.abc import Callable
@@ -92,9 +93,7 @@ class Model:
             )
         runtime = _batched(runtime)
         if self.classes == 2 and is_unbounded(runtime):
-            return Runtime(
-                replace(runtime.info, scores="logits"), runtime.run, runtime.is_thread_safe
-            )
+            return dataclasses.replace(runtime, info=replace(runtime.info, scores="logits"))
         return runtime
 
     def predict(self, batch: Array) -> Array:
@@ -109,9 +108,7 @@ class Model:
             return self._run(batch)
         # A fixed batch is filled up by repeating images.
         chunks = (batch[start : start + fixed] for start in range(0, len(batch), fixed))
-        return np.concatenate(
-            [self._run(np.resize(c, (fixed, *c.shape[1:])))[: len(c)] for c in chunks]
-        )
+        return np.vstack([self._run(np.resize(c, (fixed, *c.shape[1:])))[: len(c)] for c in chunks])
 
     def _run(self, batch: Array) -> Array:
         with explained(
@@ -135,8 +132,5 @@ def _batched(runtime: Runtime) -> Runtime:
     shape = runtime.info.shape
     if shape is None or len(shape) != 3 or shape[2] != 3:
         return runtime
-    return Runtime(
-        replace(runtime.info, shape=(1, *shape)),
-        lambda batch: runtime.run(batch[0]),
-        runtime.is_thread_safe,
-    )
+    info = replace(runtime.info, shape=(1, *shape))
+    return Runtime(info, lambda batch: runtime.run(batch[0]), runtime.is_thread_safe)

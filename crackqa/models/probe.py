@@ -8,13 +8,11 @@ from crackqa.arrays import Array
 from crackqa.models.base import Runtime, choose, fits_scores
 from crackqa.record import Shape
 
+Shapes = dict[str, Shape | None]
+Build = Callable[[str], Runtime]
 
-def scores_runtime(
-    wanted: str | None,
-    shapes: dict[str, Shape | None],
-    classes: int,
-    build: Callable[[str], Runtime],
-) -> Runtime:
+
+def scores_runtime(wanted: str | None, shapes: Shapes, classes: int, build: Build) -> Runtime:
     """Build the runtime for that one of a model's declared outputs which holds the scores."""
     fitting = [name for name, shape in shapes.items() if fits_scores(shape, classes)]
     # Beside a score for each of two classes, a lone number is something else.

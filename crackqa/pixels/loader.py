@@ -66,9 +66,8 @@ class SampleImage:
 
     def thumbnail(self) -> fingerprint.Thumbnail:
         if self._thumbnail is None:
-            self._thumbnail = fingerprint.thumbnail(
-                self.file.decoded()._replace(pixels=self._pixels())
-            )
+            decoded = self.file.decoded()._replace(pixels=self._pixels())
+            self._thumbnail = fingerprint.thumbnail(decoded)
         return self._thumbnail
 
     def picture(self, key: str, resize: Callable[[Array], Array]) -> Array:
@@ -96,9 +95,8 @@ def load(sources: Iterable[Source], decoding: Decoding) -> Iterator[SampleImage 
     for source in sources:
         try:
             if isinstance(source, Sample):
-                file = (
-                    file if file and file.path == source.file else ImageFile(source.file, decoding)
-                )
+                if file is None or file.path != source.file:
+                    file = ImageFile(source.file, decoding)
                 source = SampleImage(source, file)
             yield source
         except UnreadableImage as problem:

@@ -144,11 +144,8 @@ class Pipeline:
         """The steps in force, as JSON holds them."""
         own = {**vars(self.decoding), "function": str(self.function)}
         steps = own if self.function else vars(self)
-        return {
-            key: list(value) if isinstance(value, tuple) else value
-            for key, value in steps.items()
-            if value is not None
-        }
+        given = ((key, value) for key, value in steps.items() if value is not None)
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in given}
 
     def _centre(self, pixels: Array, share: float) -> Array:
         """`share` of the largest centred rectangle that has the shape of the model's input."""

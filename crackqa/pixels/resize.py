@@ -50,17 +50,19 @@ def _opencv(method: str, pixels: Array, size: Size) -> Array:
     return np.asarray(resized, np.float32).reshape(*size, -1)
 
 
-RESIZES: dict[str, Callable[[Array, Size], Array]] = {
-    "skimage": partial(separable.resize, separable.smoothed_linear),
-    "skimage-0.14": _skimage_014,
-    "pillow-nearest": partial(_pillow, Image.Resampling.NEAREST),
-    "pillow-bilinear": partial(_pillow, Image.Resampling.BILINEAR),
-    "pillow-bicubic": partial(_pillow, Image.Resampling.BICUBIC),
-    "pillow-lanczos": partial(_pillow, Image.Resampling.LANCZOS),
-    "opencv-linear": partial(_opencv, "INTER_LINEAR"),
-    "opencv-area": partial(_opencv, "INTER_AREA"),
-    "tf-bilinear": partial(separable.resize, separable.linear_in_float32),
+# True marks the common ones, under which an assumed resize is confirmed; the first is the default.
+# None of those needs an extra, so no verdict depends on what is installed. `tf-bilinear` stands
+# for `opencv-linear` and `skimage-0.14` too: when shrinking, they differ only by rounding.
+_ALL: dict[str, tuple[Callable[[Array, Size], Array], bool]] = {
+    "skimage": (partial(separable.resize, separable.smoothed_linear), True),
+    "skimage-0.14": (_skimage_014, False),
+    "pillow-bilinear": (partial(_pillow, Image.Resampling.BILINEAR), True),
+    "pillow-bicubic": (partial(_pillow, Image.Resampling.BICUBIC), True),
+    "pillow-nearest": (partial(_pillow, Image.Resampling.NEAREST), True),
+    "pillow-lanczos": (partial(_pillow, Image.Resampling.LANCZOS), False),
+    "opencv-linear": (partial(_opencv, "INTER_LINEAR"), False),
+    "opencv-area": (partial(_opencv, "INTER_AREA"), False),
+    "tf-bilinear": (partial(separable.resize, separable.linear_in_float32), True),
 }
-# None needs an extra, so that no verdict depends on what is installed. `tf-bilinear` stands for
-# `opencv-linear` and `skimage-0.14` too: when shrinking, they differ only by rounding.
-COMMON_RESIZES = ("skimage", "pillow-bilinear", "pillow-bicubic", "pillow-nearest", "tf-bilinear")
+RESIZES = {name: resize for name, (resize, _) in _ALL.items()}
+COMMON_RESIZES = [name for name, (_, is_common) in _ALL.items() if is_common]

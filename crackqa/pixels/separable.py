@@ -24,9 +24,8 @@ _VALUES_IN_CACHE = 250_000
 def _two_neighbours(source: int, target: int) -> Taps:
     centre = (np.arange(target) + 0.5) * (source / target) - 0.5
     left = np.floor(centre)
-    return left.astype(np.int64)[:, None] + [0, 1], np.stack(
-        [1 - (centre - left), centre - left], 1
-    )
+    beyond = centre - left
+    return left.astype(np.int64)[:, None] + [0, 1], np.stack([1 - beyond, beyond], 1)
 
 
 def _mirrored(position: Array, length: int) -> Array:

@@ -48,9 +48,8 @@ def withdraw_if_refused(config: pytest.Config) -> None:
     has_run = detector and (detector.is_gate_run or detector.ran_to_the_end)
     if has_run or _only_looks(arguments) or _leaves_gates_out(arguments):
         return
-    request = Request(
-        reports_named("--crackqa-reports", words) | _request(arguments, config).options, cwd
-    )
+    reports = reports_named("--crackqa-reports", words)
+    request = Request(reports | _request(arguments, config).options, cwd)
     # A path that does not exist is mistyped, or is the value of a mistyped option.
     paths = [cwd / word.partition("::")[0] for word in getattr(arguments, "file_or_dir", ())]
     searched = paths if paths and all(path.exists() for path in paths) else [cwd]
@@ -87,9 +86,7 @@ class GateDetector:
             pytest.skip("a gate, and -m leaves the gates out")
         result = self.run.attempt(lambda: [step(self.run)])
         if result is None:
-            pytest.fail(
-                "crackqa could not judge this run; the cause is in its summary.", pytrace=False
-            )
+            pytest.fail("crackqa could not judge this run; its summary says why.", pytrace=False)
         return result[0]
 
     def begin(self, *, for_certain: bool = False) -> None:
@@ -104,18 +101,14 @@ class GateDetector:
             from crackqa.report.chart_process import ChartProcess
 
             # Started before the imports below, so that its own overlap with them.
-            charts = self._launched("crackqa_charts") or ChartProcess(
-                _request(config.option, config).reports
-            )
+            folder = _request(config.option, config).reports
+            charts = self._launched("crackqa_charts") or ChartProcess(folder)
             config.add_cleanup(charts.close)
             from crackqa.plugin.publisher import VerdictPublisher
 
-            command = self._launched("crackqa_command") or shlex.join(
-                ["pytest", *config.invocation_params.args]
-            )
-            publisher = VerdictPublisher(
-                self.run, self._session, charts, command, self.collection_errors
-            )
+            typed = shlex.join(["pytest", *config.invocation_params.args])
+            command, unloaded = self._launched("crackqa_command") or typed, self.collection_errors
+            publisher = VerdictPublisher(self.run, self._session, charts, command, unloaded)
             config.pluginmanager.register(publisher)
             self._take_report = publisher.take
 
@@ -148,9 +141,8 @@ class GateDetector:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         if self.store.folder is None:
-            folder = self.store.folder = Path(
-                tempfile.gettempdir(), f"crackqa-{os.urandom(16).hex()}"
-            )
+            folder = Path(tempfile.gettempdir(), f"crackqa-{os.urandom(16).hex()}")
+            self.store.folder = folder
             self._config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
         node.workerinput["crackqa"] = {"store": str(self.store.folder), "terminal": self._terminal}
 

@@ -55,13 +55,11 @@ class GateTests:
                     "`crackqa_data` is overridden. Name the set in the settings instead."
                 )
             if "crackqa_model" in given:
-                run.require_one_model(
-                    given["crackqa_model"], repr(self._origins.get("crackqa_model"))
-                )
+                run.require_one_model(given["crackqa_model"], repr(origin))
             if "crackqa_model" in parameters(item):  # which stands for several
                 run.require_one_model(None, "")
 
-        given = getattr(item, "funcargs", {})
+        given, origin = getattr(item, "funcargs", {}), self._origins.get("crackqa_model")
         if self._detector.is_gate_run and is_gate(item):
             self._detector.or_fail(check)
 

@@ -72,12 +72,8 @@ class HtmlReport:
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
         # pytest-html puts test ids into the page as they are, and ours hold class names.
-        cells[:] = [
-            cell.replace(report.nodeid, html.escape(printable(report.nodeid)))
-            if "col-testId" in cell
-            else cell
-            for cell in cells
-        ]
+        escaped = html.escape(printable(report.nodeid))
+        cells[:] = [c.replace(report.nodeid, escaped) if "col-testId" in c else c for c in cells]
         if self._is_ours and report.when == "call":
             self._rows += 1
             if self._rows > MOST_GATES and hasattr(report, "crackqa_error"):

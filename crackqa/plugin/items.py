@@ -29,9 +29,7 @@ class Collected(NamedTuple):
 
 def is_gate(item: object) -> bool:
     takes_fixture = not FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
-    return takes_fixture or (
-        isinstance(item, pytest.Item) and bool(item.get_closest_marker(MARKER))
-    )
+    return takes_fixture or bool(isinstance(item, pytest.Item) and item.get_closest_marker(MARKER))
 
 
 def parameters(item: object) -> dict[str, object]:

@@ -44,9 +44,7 @@ class TestOutcomes:
     def broken_setup(self, collected: list[Collected]) -> str | None:
         """Why one of the suite's tests could not start: a fixture of the user's own failed."""
         failures = (self.failed.get(test.node) for test in collected if test.suite_gate)
-        return next(
-            (message for phase, message in filter(None, failures) if phase == "setup"), None
-        )
+        return next((why for phase, why in filter(None, failures) if phase == "setup"), None)
 
     def failed_others(self, gates: list[Gate], collected: list[Collected]) -> list[str]:
         """The failed tests that affect only the exit code."""
@@ -57,18 +55,15 @@ class TestOutcomes:
         self, run: GateRun, collected: list[Collected], unloaded: list[pytest.CollectReport]
     ) -> TestResults:
         require, seen = run.settings.require, {test.file for test in collected}
-        left_out, unseen = (
-            [os.path.relpath(f) for f in files if f not in seen] for files in run.own_files()
-        )
+        unread = ([os.path.relpath(f) for f in files if f not in seen] for files in run.own_files())
+        left_out, unseen = unread
         causes = {one.nodeid: one.longreprtext.strip().rpartition("\n")[2] for one in unloaded}
         missing = [
             f"{file} (it failed to load, and may hold gates: {why.removeprefix('E   ')})"
             for file, why in causes.items()
         ]
         missing += [file for file in unseen if file not in require]
-        missing += [
-            name for name in require if not any(names_test(name, t.node) for t in collected)
-        ]
+        missing += [one for one in require if not any(names_test(one, t.node) for t in collected)]
         own, optional = [], list[str]()
         for node, suite_gate, is_gate, selected, _ in collected:
             required = any(names_test(name, node) for name in require)

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pytest
@@ -54,14 +55,11 @@ class VerdictPublisher:
         """Outermost, so that the summary comes after all of pytest's own."""
         run, collected = self._run, self._run.store.get("collected") or []
         if cause := self._outcomes.broken_setup(collected):
-            run.error = (
-                run.error or f"A fixture failed before the gate could start. Mend it:\n{cause}"
-            )
+            run.error = run.error or f"A fixture failed before the gate began. Mend it:\n{cause}"
         if run.evaluation is None:
             run.attempt(run.open_model)  # an error outranks `incomplete`, even if no gate ran
-        record = run.conclude(
-            lambda: self._outcomes.results(run, collected, self._unloaded), self._command
-        )
+        results = partial(self._outcomes.results, run, collected, self._unloaded)
+        record = run.conclude(results, self._command)
         record, page = self._publish(record), self._reports.path / PAGE
         excused = record.verdict == "incomplete" and run.request.options.get("partial")
         if excused and session.exitstatus in _NOTHING_FAILED:
@@ -85,9 +83,8 @@ class VerdictPublisher:
             return record
         evaluation = self._run.evaluation if record.metrics else None
         try:
-            self._reports.write(
-                record, None if evaluation is None else evaluation.pictures, self._html.write
-            )
+            pictures = None if evaluation is None else evaluation.pictures
+            self._reports.write(record, pictures, self._html.write)
         except Exception as error:
             record = as_error(
                 record,

@@ -67,9 +67,7 @@ class ChartProcess:
         spec = {
             "counts": record.confusion_matrix,
             "names": [" ".join(printable(name).split()) for name in record.classes],
-            "plain_names": [
-                in_english.get(name, f"class {i}") for i, name in enumerate(record.classes)
-            ],
+            "plain_names": [in_english.get(n, f"class {i}") for i, n in enumerate(record.classes)],
             "thresholds": [thresholds.get(f"recall[{name}]") for name in record.classes],
             "words": {key: translated(text, record.language) for key, text in words.items()},
             "plain_words": words,

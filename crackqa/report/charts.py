@@ -104,22 +104,15 @@ def _matrix(counts: Any, labels: list[str], words: dict[str, str]) -> tuple[Figu
     figure = Figure((width, height), _DPI)
     axes = _axes(figure, left, bottom, side, side)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    cells = axes.pcolormesh(
-        np.arange(count + 1) - 0.5, np.arange(count + 1) - 0.5, shares, cmap="Blues", vmin=0, vmax=1
-    )
+    edges = np.arange(count + 1) - 0.5
+    cells = axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
     axes.invert_yaxis()
     for (true, predicted), images in np.ndenumerate(counts):
         if (images and count <= _MOST_LABELS) or count <= 12:
             colour = "white" if shares[true, predicted] > 0.62 else "black" if images else "#666"
-            axes.text(
-                predicted, true, str(images), ha="center", va="center", color=colour, size=font_size
-            )
-    slant: dict[str, Any] = {
-        "rotation": 45 if count <= 12 else 90,
-        "ha": "right",
-        "va": "center",
-        "rotation_mode": "anchor",
-    }
+            axes.text(predicted, true, images, ha="center", va="center", c=colour, size=font_size)
+    slant: dict[str, Any] = {"ha": "right", "va": "center", "rotation_mode": "anchor"}
+    slant["rotation"] = 45 if count <= 12 else 90
     named = _labelled(count)
     axes.set_xticks(named, labels[:: named.step], **slant if slanted else {})
     axes.set_yticks(named, labels[:: named.step])
@@ -132,16 +125,11 @@ def _matrix(counts: Any, labels: list[str], words: dict[str, str]) -> tuple[Figu
 
 
 def _bars(
-    counts: Any,
-    labels: list[str],
-    thresholds: list[float | None],
-    words: dict[str, str],
-    tallest: float,
+    counts: Any, labels: list[str], thresholds: list[Any], words: dict[str, str], tallest: float
 ) -> Figure:
     count, sizes, right = len(labels), counts.sum(axis=1), counts.diagonal()
-    tallies = [
-        f"{r:,} / {n:,}" if n else words["untested"] for r, n in zip(right, sizes, strict=True)
-    ]
+    pairs = zip(right, sizes, strict=True)
+    tallies = [f"{hits:,} / {size:,}" if size else words["untested"] for hits, size in pairs]
     left, span = _inches(labels) + 0.25, 3.7 if count <= 12 else 6
     tall = tallest - 1.4 if count <= 12 else min(36, 0.22 * count)
     figure = Figure((left + span + _inches(tallies) + 0.3, tall + 1.4), _DPI)
@@ -149,31 +137,16 @@ def _bars(
     rows, share = np.arange(count), right / np.maximum(sizes, 1)
     axes.barh(rows, share, 0.62, color=_RIGHT, label=words["correct"])
     wrong = (1 - share) * (sizes > 0)
-    axes.barh(
-        rows,
-        wrong,
-        0.62,
-        share,
-        color=_WRONG,
-        hatch="///",
-        edgecolor="#7a4700",
-        lw=0,
-        label=words["wrong"],
-    )
+    hatching: dict[str, Any] = {"hatch": "///", "edgecolor": "#7a4700", "lw": 0}
+    axes.barh(rows, wrong, 0.62, share, color=_WRONG, label=words["wrong"], **hatching)
     marks = [(limit, row) for row, limit in enumerate(thresholds) if limit is not None]
     across = [x for limit, _ in marks for x in (limit, limit, np.nan)]
     along = [y for _, row in marks for y in (row - 0.42, row + 0.42, np.nan)]
     levels = {limit for limit, _ in marks}
     level = f" {100 * levels.pop():g}%" if len(levels) == 1 else ""
     axes.plot(across, along, color="white", lw=2.2, solid_capstyle="butt")
-    axes.plot(
-        across,
-        along,
-        color="black",
-        lw=1.2,
-        solid_capstyle="butt",
-        label=words["threshold"] + level,
-    )
+    label = words["threshold"] + level
+    axes.plot(across, along, color="black", lw=1.2, solid_capstyle="butt", label=label)
     named = _labelled(count)
     for row in named:
         axes.text(1.025, row, tallies[row], va="center")
@@ -182,14 +155,8 @@ def _bars(
     axes.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xlabel=words["share"])
     axes.set_title(words["bars"], y=1 + 0.35 / tall)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        ncols=3,
-        frameon=False,
-        borderaxespad=0,
-        handlelength=1.4,
-    )
+    tight: dict[str, Any] = {"frameon": False, "borderaxespad": 0, "handlelength": 1.4}
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, **tight)
     return figure
 
 

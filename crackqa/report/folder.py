@@ -19,6 +19,7 @@ from crackqa.scoring.pictures import PictureService
 from crackqa.scoring.predictions_csv import write_predictions
 from crackqa.settings.schema import as_builtins
 
+PageWriter = Callable[[str, str], object]
 VERDICT, PAGE, PREDICTIONS = "verdict.json", "report.html", "predictions.csv"
 OUTPUTS = (VERDICT, PAGE, "summary.md", "junit.xml", MATRIX, BARS, PREDICTIONS)
 _PLAIN_PAGE = '<!DOCTYPE html>\n<html><meta charset="utf-8"><title>{}</title><body>{}</body></html>'
@@ -59,10 +60,7 @@ class ReportFolder(ExitStack):
                 (self.path / name).unlink(missing_ok=True)
 
     def write(
-        self,
-        record: Record,
-        pictures: PictureService | None,
-        write_page: Callable[[str, str], object] | None = None,
+        self, record: Record, pictures: PictureService | None, write_page: PageWriter | None = None
     ) -> None:
         """`write_page` takes the title and our part of the page. The verdict goes last."""
         charts = self._charts or ChartProcess(self.path)

@@ -114,12 +114,8 @@ class GalleryBuilder:
             except UnreadableImage:  # gone since it was scored; the page says how many it shows
                 return job[0], []
 
-        jobs = (
-            (n, one)
-            for turn in zip_longest(*queues)
-            for n, one in enumerate(turn)
-            if one is not None
-        )
+        turns = zip_longest(*queues)
+        jobs = ((n, one) for turn in turns for n, one in enumerate(turn) if one is not None)
         made: list[list[list[Card]]] = [[] for _ in queues]
         floor = max(0, self._left - budget)
         with closing(prefetch_map(attempt, jobs)) as results:
@@ -146,22 +142,16 @@ class GalleryBuilder:
         if probabilities is not None:
             scores = probabilities[index, [predicted, true]]
             caption = _("{predicted} {p[0]:.2f}\n{true} {p[1]:.2f} (true)", **names, p=scores)
-        return [
-            Card(path, caption, self._original(self._data.root, path, _LARGE), self._given(index))
-        ]
+        own = self._original(self._data.root, path, _LARGE)
+        return [Card(path, caption, own, self._given(index))]
 
     def _perturbed_cards(self, example: tuple[str, str]) -> list[Card]:
         (name, path), index = example, self._index[example[1]]
         before, after = self._predictions.predicted[index], self._predictions.perturbed[name][index]
-        captions = {
-            None: _("before: {name}", name=self._names[before]),
-            name: _("after: {name}", name=self._names[after]),
-        }
-        return [
-            Card(path, words, picture)
-            for view, words in captions.items()
-            if (picture := self._given(index, view))
-        ]
+        captions: dict[str | None, str] = {None: _("before: {name}", name=self._names[before])}
+        captions[name] = _("after: {name}", name=self._names[after])
+        given = ((words, self._given(index, view)) for view, words in captions.items())
+        return [Card(path, words, picture) for words, picture in given if picture]
 
     @staticmethod
     def _count(finding: Finding) -> int:
@@ -183,9 +173,5 @@ class GalleryBuilder:
             labels = self._data.labels[[self._index[path] for path in paths]]
             # Of a group, the first, and one under another label if there is one.
             chosen = [0, int(np.argmax(labels != labels[0])) or 1][: len(paths)]
-            shown = [
-                (root, paths[i], _("labelled {name}", name=self._names[labels[i]])) for i in chosen
-            ]
-        return [
-            Card(path, words, self._original(folder, path, _SMALL)) for folder, path, words in shown
-        ]
+            shown = [(root, paths[i], _("labelled {c}", c=self._names[labels[i]])) for i in chosen]
+        return [Card(path, words, self._original(at, path, _SMALL)) for at, path, words in shown]

@@ -18,23 +18,16 @@ def junit(record: Record) -> bytes:
         cases.append(("verdict", "failure", words.missing(record)))
     outcomes = [outcome for _, outcome, _ in cases]
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(
-        root,
-        "testsuite",
-        name="crackqa demo" if record.demo else "crackqa",
-        timestamp=record.time,
-        tests=str(len(cases)),
-        failures=str(outcomes.count("failure")),
-        errors=str(outcomes.count("error")),
-        skipped=str(outcomes.count("skipped")),
-    )
+    totals = {"tests": len(cases), "failures": outcomes.count("failure")}
+    totals |= {"errors": outcomes.count("error"), "skipped": outcomes.count("skipped")}
+    head = {"name": "crackqa demo" if record.demo else "crackqa", "timestamp": record.time}
+    suite = ElementTree.SubElement(root, "testsuite", head | {k: str(n) for k, n in totals.items()})
     properties = ElementTree.SubElement(suite, "properties")
     settings = printable(words.settings_file(record))
     ElementTree.SubElement(properties, "property", name="settings", value=settings)
     for name, outcome, message in cases:
         case = ElementTree.SubElement(suite, "testcase", classname="crackqa", name=printable(name))
         if outcome is not None:
-            ElementTree.SubElement(case, outcome, message=printable(message)).text = printable(
-                message
-            )
+            shown = printable(message)
+            ElementTree.SubElement(case, outcome, message=shown).text = shown
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

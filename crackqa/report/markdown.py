@@ -39,12 +39,8 @@ def summary(record: Record) -> str:
     if record.missing:
         parts.append(local(words.missing(record)))
     if record.failed:
-        parts.append(
-            "\n".join(
-                f"- Failed: {text(translated(gate.message, record.language)[:500])}"
-                for gate in record.failed[:_MOST_ROWS]
-            )
-        )
+        failures = (translated(one.message, record.language) for one in record.failed[:_MOST_ROWS])
+        parts.append("\n".join(f"- Failed: {text(message[:500])}" for message in failures))
     for finding in words.findings(record)[:10]:
         parts += [
             f"Finding: {local(finding.message)}",
@@ -57,13 +53,12 @@ def summary(record: Record) -> str:
         if len(shown) < len(record.gates):
             parts.append(f"The other {len(record.gates) - len(shown):,} gates are in report.html.")
     model, data = record.model, record.data
+    digest = f" (sha256 {model.sha256[:12]})" if model.sha256 else ""
+    images = f" ({counted(data.images, 'image')})" if data.images else ""
     lines = [
         *words.summaries(record),
-        model.path
-        and f"Model: {words.judged_model(record)}"
-        + (f" (sha256 {model.sha256[:12]})" if model.sha256 else ""),
-        data.path
-        and f"Data: {data.path}" + (f" ({counted(data.images, 'image')})" if data.images else ""),
+        model.path and f"Model: {words.judged_model(record)}{digest}",
+        data.path and f"Data: {data.path}{images}",
         f"Settings: {words.settings_file(record)}",
         f"Classes: {listing(words.mapping(record), 20)}" if record.classes else None,
         f"Assumed: {words.assumed(record)}" if model.assumed else None,

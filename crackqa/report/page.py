@@ -41,23 +41,16 @@ def page(record: Record, pictures: PictureService | None, charts: Callable[[], C
         gallery = GalleryBuilder(record, pictures, budget)
         findings = [one for one in record.findings if one.role != "cause"][:_MOST_FINDINGS]
         values["findings"] = list(zip(findings, gallery.of_findings(findings), strict=True))
-        values["sections"] = [
-            (
-                check,
-                Markup(
-                    environment.from_string(check.section).render(
-                        check=check, details=details, gallery=gallery
-                    )
-                ),
-            )
-            for check in CHECKS
-            if check.section
-            and (details := record.details.get(check.name, getattr(record, check.name, None)))
-        ]
+        values["sections"] = []
+        for check in CHECKS:
+            details = record.details.get(check.name, getattr(record, check.name, None))
+            if check.section and details:
+                own = {"check": check, "details": details, "gallery": gallery}
+                section = environment.from_string(check.section).render(own)
+                values["sections"].append((check, Markup(section)))
         values |= {"groups": gallery.groups(), "charts": charts()}
-    body = template.render(
-        values, formulas=FORMULAS, gates=words.most_telling(record.gates, MOST_GATES)
-    )
+    gates = words.most_telling(record.gates, MOST_GATES)
+    body = template.render(values, formulas=FORMULAS, gates=gates)
     style = (_TEMPLATES / "page.css").read_text(encoding="utf-8")
     return f"<style>{font_face(body)}{style}</style>{text.printable(body)}"
 
@@ -71,21 +64,16 @@ def _environment(record: Record) -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: translated(value, record.language),
     )
-    environment.filters |= {
-        name: getattr(text, name) for name in ("percent", "points", "counted", "listing")
-    }
+    for one in (text.percent, text.points, text.counted, text.listing):
+        environment.filters[one.__name__] = one
     environment.filters |= {
         "number": "{:,}".format,
         "plain": environment.finalize,
         "png": lambda content: data_uri(content, "png"),
         "json": lambda value: json.dumps(value, ensure_ascii=False),
     }
-    environment.globals |= {
-        "words": words,
-        "wording": wording,
-        "record": record,
-        "next_id": itertools.count().__next__,
-    }
+    ids = itertools.count()
+    environment.globals.update(words=words, wording=wording, record=record, next_id=ids.__next__)
     environment.globals["parts"] = environment.get_template("parts.html").module
     return environment
 

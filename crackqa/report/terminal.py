@@ -23,12 +23,8 @@ def _width(text: str) -> int:
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
+    padded = (zip(row, widths, strict=True) for row in cells)
+    return ["  ".join(c + " " * (width - _width(c)) for c, width in row).rstrip() for row in padded]
 
 
 def summary(record: Record, report: str | None) -> Iterator[Line]:
@@ -45,11 +41,8 @@ def _details(record: Record) -> Iterator[Line]:
     inputs: dict[str, str] = {_("Settings"): words.settings_file(record)}
     if record.metrics:
         inputs[_("Model")] = f"{words.judged_model(record)} ({record.model.format})"
-        inputs[_("Data")] = _(
-            "{path} ({figures})",
-            path=record.data.path,
-            figures=counted(record.data.images, "image"),
-        )
+        images = counted(record.data.images, "image")
+        inputs[_("Data")] = _("{path} ({figures})", path=record.data.path, figures=images)
         inputs[_("Classes")] = listing(words.mapping(record), 12)
         inputs |= {**words.inputs(record), _("Assumed"): words.assumed(record)}
     for label, line in inputs.items():
@@ -62,12 +55,8 @@ def _details(record: Record) -> Iterator[Line]:
         yield words.DEMO, "yellow"
     yield from _paragraph(*words.summaries(record))
     yield from _paragraph(*(gate.message for gate in record.failed[:_MOST_ROWS]), colour="red")
-    yield from _paragraph(
-        *(
-            joined("\n\n", one.message, one.toml and f"{one.toml}\n")
-            for one in words.findings(record)
-        )
-    )
+    findings = ((one.message, one.toml and f"{one.toml}\n") for one in words.findings(record))
+    yield from _paragraph(*(joined("\n\n", *parts) for parts in findings))
     yield from _paragraph(words.missing(record) if record.missing else None, colour="yellow")
     if command := words.next_step(record):
         yield from _paragraph(_("To rule out a wiring fault: {command}", command=command))
@@ -76,11 +65,8 @@ def _details(record: Record) -> Iterator[Line]:
         shown = words.most_telling(record.gates, _MOST_ROWS)
         rows = [words.headings(record), *map(wording.row, shown)]
         colours = [None, *("red" if gate.passed is False else None for gate in shown)]
-        yield from zip(
-            table([[translated(c, record.language) for c in row] for row in rows]),
-            colours,
-            strict=True,
-        )
+        lines = table([[translated(cell, record.language) for cell in row] for row in rows])
+        yield from zip(lines, colours, strict=True)
         if more := len(record.gates) - len(shown):
             yield _("… and {more:,} more gates, in the report", more=more), None
         yield "", None

@@ -16,14 +16,11 @@ DEMO = _("This is a demo on generated images; it says nothing about any model of
 def reason(record: Record) -> str:
     """What follows the verdict's name, with anything that made the run easier."""
     ran = sum(gate.passed is not None for gate in record.gates)
+    gates, due = counted(ran, "gate"), counted(len(record.missing), "required gate")
     clauses = {
         "accepted": _("all {ran} gates passed", ran=ran),
-        "rejected": _(
-            "{failed} of {ran} failed", failed=len(record.failed), ran=counted(ran, "gate")
-        ),
-        "incomplete": _(
-            "{gates} did not report", gates=counted(len(record.missing), "required gate")
-        ),
+        "rejected": _("{failed} of {gates} failed", failed=len(record.failed), gates=gates),
+        "incomplete": _("{gates} did not report", gates=due),
         "error": _("the model could not be judged"),
     }
     parts = [clauses[record.verdict]]
@@ -78,9 +75,7 @@ def not_checked(record: Record) -> str:
 def assumed(record: Record) -> str:
     model = record.model
     values = {**model.preprocess, "scores": model.scores}
-    return ", ".join(
-        f"{key} = {str(values.get(key, 'as stored')).lower()}" for key in model.assumed
-    )
+    return ", ".join(f"{key} = {values.get(key, 'as stored')}".lower() for key in model.assumed)
 
 
 def mapping(record: Record) -> list[str]:
@@ -104,9 +99,7 @@ def headings(record: Record) -> tuple[str, ...]:
 
 def interval_heading(record: Record) -> str:
     confidence = record.settings.get("confidence")
-    return (
-        _("Bound at {level}", level=plain_percent(confidence)) if confidence else _("95% interval")
-    )
+    return _("Bound at {at}", at=plain_percent(confidence)) if confidence else _("95% interval")
 
 
 def most_telling(gates: Sequence[Gate], most: int) -> list[Gate]:
@@ -125,10 +118,7 @@ def _crack_view(record: Record) -> str | None:
         "{sensitivity}, specificity {specificity}, accuracy {accuracy}",
         missed=view.false_negatives,
         cracks=view.true_positives + view.false_negatives,
-        **{
-            name: percent(getattr(view, name))
-            for name in ("sensitivity", "specificity", "accuracy")
-        },
+        **{key: percent(vars(view)[key]) for key in ("sensitivity", "specificity", "accuracy")},
     )
 
 

@@ -4,6 +4,7 @@ import ast
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from crackqa.errors import CrackQAError
@@ -61,12 +62,8 @@ def project_files(
 
     roots: dict[Path, None] = {}
     for start in {cwd, Path(config).parent if config else cwd}:
-        try:
-            found = find_config(start)
-        except CrackQAError:  # a named file is in force, whatever is wrong with the others
-            found = None
-        if found:
-            roots[found.parent] = None
+        with suppress(CrackQAError):  # a named file is in force, whatever is wrong with the others
+            roots |= {found.parent: None} if (found := find_config(start)) else {}
     if not any(map(cwd.is_relative_to, roots)):
         # With no settings there, this may be any folder, so only the usual places are searched.
         is_own_clone = (cwd / "crackqa/suite").is_dir()

@@ -70,12 +70,8 @@ class GateRun:
 
     def inputs(self) -> list[str]:
         """Also where the settings cannot be read."""
-        named = (
-            one
-            for key in self.request.options
-            if key != "reports"
-            for one in self.request.values(key)
-        )
+        options = self.request.options.keys() - {"reports"}
+        named = (one for key in options for one in self.request.values(key))
         paths = self.attempt(lambda: self.settings.paths()) or []
         return [*(str(self.request.cwd / str(one)) for one in named), *paths]
 
@@ -130,12 +126,9 @@ class GateRun:
         """The whole evaluation under each other choice for what a passing run assumed."""
 
         def under(key: str, value: object) -> Evaluation:
-            settings = replace(
-                self.settings, preprocess=replace(self.settings.preprocess, **{key: value})
-            )
-            return examine(
-                plan_for(settings, self.data), self.data, self._evaluated, self._terminal
-            )
+            preprocess = replace(self.settings.preprocess, **{key: value})
+            plan = plan_for(replace(self.settings, preprocess=preprocess), self.data)
+            return examine(plan, self.data, self._evaluated, self._terminal)
 
         choices = [] if self.evaluation is None else self.evaluation.alternatives
         return dict(self.store.once("alternatives", lambda: {one: under(*one) for one in choices}))
@@ -156,16 +149,12 @@ class GateRun:
         def decided() -> Record:
             results, measured = tests(), None if evaluation is None else record.gates
             decision = decide(self.plan.gates, measured, results, self.settings.require)
-            return replace(
-                record,
-                **decision._asdict(),
-                not_checked=[*record.not_checked, *results.not_checked],
-            )
+            not_checked = [*record.not_checked, *results.not_checked]
+            return replace(record, **decision._asdict(), not_checked=not_checked)
 
         return self.attempt(decided) or as_error(record, str(self.error))
 
 
 def as_error(record: Record, error: str) -> Record:
-    return replace(
-        record, verdict="error", error=error, metrics=None, gates=[], missing=[], findings=[]
-    )
+    without_results = replace(record, metrics=None, gates=[], missing=[], findings=[])
+    return replace(without_results, verdict="error", error=error)

@@ -114,9 +114,7 @@ def _numbered(folders: Sequence[str], settings: Settings, where: str) -> Classes
     bare = tuple(folder or str(index) for index, folder in enumerate(ordered))
     if bare == _BARE:
         return Classes(DEFAULT_NAMES[settings.language], bare)
-    short = tuple(
-        (found and found[2]) or found[0] for found in map(_NUMBERED.fullmatch, bare) if found
-    )
+    short = tuple(found[2] or found[0] for found in map(_NUMBERED.fullmatch, bare) if found)
     return Classes(short if len(set(short)) == len(short) else bare, bare)
 
 

@@ -65,9 +65,8 @@ class Dataset:
                 f"The settings name the manifest column {name}, but {self.source} is a folder. Set "
                 "`data` to a CSV manifest with that column."
             )
-        return [
-            cell or BLANK_VALUE for cell in self.manifest.column(name, may_be_blank=may_be_blank)
-        ]
+        cells = self.manifest.column(name, may_be_blank=may_be_blank)
+        return [cell or BLANK_VALUE for cell in cells]
 
     def sha256(self, image_hashes: Sequence[str], columns: Sequence[str]) -> str:
         """Of the images, their labels and the columns that gates rest on, whatever the order."""

@@ -47,11 +47,8 @@ def _walk(
     for entry in entries:
         path = prefix + entry.name
         if _LITTER.fullmatch(entry.name):
-            yield (
-                f"{path}/" if entry.is_dir() else path,
-                entry,
-                "hidden, or left by a system or tool",
-            )
+            shown = f"{path}/" if entry.is_dir() else path
+            yield shown, entry, "hidden, or left by a system or tool"
         elif entry.is_symlink() and not os.path.exists(entry.path):
             raise CrackQAError(f"{entry.path} is a link to nothing. Mend it, or remove it.")
         elif not entry.is_dir():

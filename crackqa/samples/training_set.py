@@ -91,7 +91,6 @@ def _is_harmless(file: Path, images: set[str]) -> bool:
     with file.open(errors="replace") as stream:
         text = stream.read(200_000)
     listed = (file.parent / plain_path(name) for name in _IMAGE_NAME.findall(text))
-    has_pixels = _ENCODED_IMAGE.search(text) or (
-        "json" not in file.suffix and _PIXEL_ROW.search(text)
-    )
+    has_rows = "json" not in file.suffix and _PIXEL_ROW.search(text)
+    has_pixels = has_rows or _ENCODED_IMAGE.search(text)
     return not has_pixels and not any(one.stem not in images and one.is_file() for one in listed)

@@ -61,9 +61,8 @@ class Store:
                     if key in wanted and type(value) is bytes and checksum == _checksum(key, value):
                         found[wanted[key]] = value
                 if found and self._writable:
-                    database.execute(
-                        f"UPDATE entry SET used = ? WHERE {among}", [self._started, *some]
-                    )
+                    touch = f"UPDATE entry SET used = ? WHERE {among}"
+                    database.execute(touch, [self._started, *some])
         return found
 
     def put(self, topic: str, entries: Mapping[str, bytes]) -> None:

@@ -85,9 +85,8 @@ def on_cluster(address: str, job: Job, samples: Sequence[Sample]) -> Iterator[Ra
         distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client,
     ):
         # Whole batches, so that every image meets the same neighbours as in a local run.
-        batches = max(
-            1, min(32, len(samples) // job.batch_size // (8 * max(1, len(client.nthreads()))))
-        )
+        workers = max(1, len(client.nthreads()))
+        batches = max(1, min(32, len(samples) // job.batch_size // (8 * workers)))
         step = batches * job.batch_size
         waiting: deque[tuple[Any, Shard]] = deque()
         for start in range(0, len(samples), step):

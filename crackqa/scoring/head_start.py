@@ -48,9 +48,8 @@ class HeadStart(ExitStack):
         self._running: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
 
     def begin(self, model: Model, preprocess: Preprocess, *, cache: bool) -> None:
-        is_slow = (
-            model.format in FORMATS and FORMATS[model.format].stated_shapes and not has_started()
-        )
+        kind = FORMATS.get(model.format)
+        is_slow = kind and kind.stated_shapes and not has_started()
         if not is_slow or cores() == 1 or preprocess.function is not None:
             return
         with suppress(OSError):
@@ -95,9 +94,7 @@ class HeadStart(ExitStack):
 def likely_shape(model: Model) -> Shape | None:
     """Of the first input that looks like pictures. Only restoring the model settles it."""
     stated = FORMATS[model.format].stated_shapes
-    return (
-        next((shape for shape in stated(model.files) if len(shape) == 4), None) if stated else None
-    )
+    return next((one for one in stated(model.files) if len(one) == 4), None) if stated else None
 
 
 def _work(channel: IO[bytes]) -> None:

@@ -50,11 +50,8 @@ def resolve_input(
     if given.grey not in (None, grey):
         raise CrackQAError(f"[preprocess] `grey` contradicts the input {info.shape}. Remove it.")
     size = _size(given, height, width, info, size_may_stay_open)
-    scale = (
-        given.scale
-        or info.scale
-        or ("0..255" if info.dtype in ("uint8", "int32", "int64") else None)
-    )
+    takes_integers = info.dtype in ("uint8", "int32", "int64")
+    scale = given.scale or info.scale or ("0..255" if takes_integers else None)
     is_settled = scale is not None or given.mean is not None
     scale = scale if is_settled else info.likely_scale
     _check_colours(given, scale, grey)
@@ -68,17 +65,9 @@ def resolve_input(
     assumed = [key for key, is_open in left_open.items() if is_open and not conventional]
     if given.size is None and (size is None or layout == "flat"):
         assumed.append("size")
-    pipeline = Pipeline(
-        size=size,
-        grey=grey,
-        **decoding,
-        crop=given.crop,
-        resize=given.resize or "skimage",
-        scale=scale or "0..1",
-        mean=given.mean,
-        std=given.std,
-        channels=given.channels or own_order or "rgb",
-    )
+    steps = {key: getattr(given, key) for key in ("crop", "resize", "mean", "std")}
+    steps |= {"scale": scale, "channels": given.channels or own_order}
+    pipeline = Pipeline(size, grey, **decoding, **{k: v for k, v in steps.items() if v is not None})
     return InputSpec(pipeline, layout, tuple(assumed))
 
 

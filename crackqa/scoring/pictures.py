@@ -28,9 +28,8 @@ class PictureService:
         if isinstance(scored, ScoredModel):
             names = [None, *(one.name for one in perturbations)]
             self._views = dict(zip(names, scored.scorer.views(perturbations), strict=True))
-            first = self.predictions.mistakes[
-                : _PIXELS_KEPT // math.prod(scored.pipeline.size or [1])
-            ]
+            most = _PIXELS_KEPT // math.prod(scored.pipeline.size or [1])
+            first = self.predictions.mistakes[:most]
             hashes = [self.predictions.hashes[index] for index in first]
             self._resized = scored.scorer.cache.pictures(self._views[None], hashes)
 

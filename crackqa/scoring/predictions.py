@@ -8,8 +8,11 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
-from crackqa.record import ScoreKind
+from crackqa.metrics.definitions import OVERALL, PER_CLASS, Metric, Tally
+from crackqa.record import Metrics, ScoreKind
+from crackqa.samples.classes import no_crack_class
 from crackqa.samples.dataset import Dataset
+from crackqa.settings.schema import Settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,3 +99,17 @@ def sample(predictions: Predictions, per_class: int) -> Array:
     order = np.array(sorted(range(len(predictions)), key=predictions.hashes.__getitem__))
     labels = predictions.labels[order]
     return np.concatenate([order[labels == label][:per_class] for label in np.unique(labels)])
+
+
+def measure(predictions: Predictions, settings: Settings) -> Metrics:
+    """Untested classes stay out of the averages; predicting one is still a mistake."""
+    classes, matrix = predictions.data.classes, predictions.matrix
+    no_crack, tally = no_crack_class(classes, settings), Tally.of(matrix.counts)
+
+    def value(name: str, over: tuple[int, ...]) -> float:
+        return float(Metric(name, over).exact(tally))
+
+    crack = matrix.crack_view(no_crack or 0) if no_crack in classes.tested else None
+    per_class = {classes.names[i]: {n: value(n, (i,)) for n in PER_CLASS} for i in classes.tested}
+    overall = {name: value(name, classes.tested) for name in OVERALL}
+    return Metrics(**overall, per_class=per_class, crack=crack)

@@ -75,9 +75,8 @@ def _rows_of(table: Table, data: Dataset, hashes: list[str]) -> list[int]:
     if set(paths) == set(ours) and len(paths) == len(ours):
         row_of = {path: row for row, path in enumerate(paths)}
         rows = [row_of[path] for path in ours]
-        edited = [
-            p for p, row, h in zip(ours, rows, hashes, strict=True) if theirs and theirs[row] != h
-        ]
+        files = zip(ours, rows, hashes, strict=True)
+        edited = [path for path, row, digest in files if theirs and theirs[row] != digest]
         if not edited:
             return rows
         faults = [f"{counted(len(edited), 'image')} changed since, by sha256 ({listing(edited)})"]
@@ -143,16 +142,12 @@ class _Naming:
         table, count = self.table, len(self.data.classes)
         free = [name for name in table.header if name and name.lower() not in _FIXED]
         for prefix in (*(f"{word}_" for word in _SCORE_PREFIXES), *_SCORE_PREFIXES, ""):
-            columns = {
-                name[len(prefix) :]: name for name in free if name.lower().startswith(prefix)
-            }
+            columns = {one[len(prefix) :]: one for one in free if one.lower().startswith(prefix)}
             if sum(bool(self._readings([word])) for word in columns) < count:
                 continue
             # A column that could be a further class's score is not passed over.
             if not prefix.endswith("_") and (prefix or table.has("predicted")):
-                columns = {
-                    w: name for w, name in columns.items() if w.isdecimal() or self._readings([w])
-                }
+                columns = {w: columns[w] for w in columns if w.isdecimal() or self._readings([w])}
             found = self._one_reading(list(columns), "A score column")
             if sorted(found.values()) != list(range(count)):
                 raise CrackQAError(f"{table.file} has two score columns for one class. Keep one.")
@@ -165,9 +160,8 @@ class _Naming:
         """The words as classes, by name and by index, where that covers them all."""
         classes = self.data.classes
         indices = {str(index): index for index in range(len(classes))}
-        by_name = {
-            w: classes.find(w if classes.find(w) is not None else plain_label(w)) for w in words
-        }
+        spelled = {w: w if classes.find(w) is not None else plain_label(w) for w in words}
+        by_name = {word: classes.find(name) for word, name in spelled.items()}
         by_index = {word: indices.get(plain_label(word)) for word in words}
         return {
             is_index: {word: index for word, index in found.items() if index is not None}

@@ -1,42 +1,22 @@
 """A progress bar, for a terminal only and only once the work has proved long."""
 
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
+from os import W_OK, access
 
 _QUIET_SECONDS = 1.0
+_LOOK = {"unit": " images", "leave": False, "ncols": 79}
 
 
 @contextmanager
 def progress(terminal: str | None, what: str, total: int) -> Iterator[Callable[[int], None]]:
-    started, done = time.monotonic(), 0
-    bar: Any = None
+    if terminal is None or not (terminal == "CON" or access(terminal, W_OK)):
+        yield lambda count: None
+        return
+    from tqdm import tqdm
 
-    def advance(count: int) -> None:
-        nonlocal bar, done, terminal
-        done += count
-        if bar is not None:
-            bar.update(count)
-        elif terminal and done < total and time.monotonic() - started > _QUIET_SECONDS:
-            from tqdm import tqdm
-
-            try:
-                stream = cleanup.enter_context(open(terminal, "w", errors="replace"))  # noqa: SIM115
-            except OSError:
-                terminal = None
-                return
-            bar = cleanup.enter_context(
-                tqdm(
-                    desc=what,
-                    total=total,
-                    initial=done,
-                    unit=" images",
-                    file=stream,
-                    leave=False,
-                    ncols=79,
-                )
-            )
-
-    with ExitStack() as cleanup:
-        yield advance
+    with (
+        open(terminal, "w", errors="replace") as stream,
+        tqdm(desc=what, total=total, file=stream, delay=_QUIET_SECONDS, **_LOOK) as bar,
+    ):
+        yield bar.update

@@ -15,7 +15,7 @@ from crackqa.samples.image_files import UnreadableImage
 from crackqa.scoring.image_cache import ImageCache
 from crackqa.scoring.view import View
 
-ByHash = dict[str, Array]
+Cached = tuple[list[dict[str, Array]], dict[str, dict[str, Array]]]
 
 
 @dataclass
@@ -48,22 +48,18 @@ class Reader:
             Reading(one.sha256) if isinstance(one, SampleImage) else Reading(problem=str(one))
             for one in loaded
         ]
-        pairs = [
-            (r, one)
-            for r, one in zip(readings, loaded, strict=True)
-            if isinstance(one, SampleImage)
-        ]
+        both = zip(readings, loaded, strict=True)
+        pairs = [(reading, image) for reading, image in both if isinstance(image, SampleImage)]
         hashes = [image.sha256 for _, image in pairs]
         stats = self.cache.stats(self.decoding, hashes) if self.with_stats else {}
-        scores, pictures = self._cached(hashes)
-        thumbnails = {}
+        cached, thumbnails = self._cached(hashes), {}
         for file, of_file in groupby(pairs, key=lambda pair: pair[1].file):
             try:
                 for reading, image in of_file:
                     try:
                         if self.with_stats and image.sha256 not in stats:
                             thumbnails[image.sha256] = image.thumbnail()
-                        self._add_views(reading, image, scores, pictures)
+                        self._add_views(reading, image, cached)
                     except UnreadableImage as problem:
                         reading.problem = str(problem)
             finally:
@@ -78,21 +74,15 @@ class Reader:
             reading.image_stats = stats.get(reading.sha256, b"")
         return readings
 
-    def _cached(self, hashes: list[str]) -> tuple[list[ByHash], dict[str, ByHash]]:
+    def _cached(self, hashes: list[str]) -> Cached:
         """Each view's scores and, by their key, the pictures that the rest will need."""
         scores = [self.cache.scores(view, hashes) for view in self.views]
         unscored = [key for key in hashes if not all(key in known for known in scores)]
         views = {view.picture_key: view for view in self.views}
         return scores, {key: self.cache.pictures(view, unscored) for key, view in views.items()}
 
-    def _add_views(
-        self,
-        reading: Reading,
-        image: SampleImage,
-        scores: list[ByHash],
-        pictures: dict[str, ByHash],
-    ) -> None:
-        room = self.bytes_an_image
+    def _add_views(self, reading: Reading, image: SampleImage, cached: Cached) -> None:
+        (scores, pictures), room = cached, self.bytes_an_image
         for number, view in enumerate(self.views):
             if (known := scores[number].get(image.sha256)) is not None:
                 reading.scores[number] = known

@@ -40,21 +40,16 @@ def repeat(scorer: Scorer, first: Predictions) -> Repetition:
     top_two = np.partition(first.scores, -2, axis=1)[:, -2:]
     closest = np.argsort(top_two[:, 1] - top_two[:, 0], kind="stable")[:_CLOSE_CALLS]
     spread = sample(first, -(-_SAMPLE // len(first.data.classes)))
-    chosen = sorted(
-        {*closest.tolist(), *spread.tolist()}, key=lambda i: first.hashes[i], reverse=True
-    )
+    chosen = sorted({*closest.tolist(), *spread.tolist()}, key=first.hashes.__getitem__)[::-1]
     samples = first.data.samples(chosen)
     batch_size = 3 if scorer.batch_size == 5 else 5
     [raw] = scorer.score_sample(samples, [replace(scorer.plain, again=True)], batch_size)
     before, after = first.scores[chosen], class_scores(raw, first.kind)
     shift = np.abs(after - before)
     moved = ~(shift <= _rounding(before, first)).all(axis=1)
-    return Repetition(
-        images=len(chosen),
-        unstable=[first.paths[index] for index in np.array(chosen)[moved]],
-        flipped=int((after.argmax(axis=1) != before.argmax(axis=1))[moved].sum()),
-        largest_shift=float(np.nan_to_num(shift).max()),
-    )
+    unstable = [first.paths[index] for index in np.array(chosen)[moved]]
+    flipped = int((after.argmax(axis=1) != before.argmax(axis=1))[moved].sum())
+    return Repetition(len(chosen), unstable, flipped, float(np.nan_to_num(shift).max()))
 
 
 def _rounding(scores: Array, first: Predictions) -> Array:

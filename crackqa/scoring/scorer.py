@@ -84,9 +84,8 @@ class Scorer:
     def input_spec(self) -> InputSpec:
         settings = self.scoring.settings
         refuse_other_names_in_model(self.model.path, self.info.classes, self._classes, settings)
-        return resolve_input(
-            self.preprocess, self.info, size_may_stay_open=self.model.function is not None
-        )
+        is_callable = self.model.function is not None
+        return resolve_input(self.preprocess, self.info, size_may_stay_open=is_callable)
 
     @property
     def plain(self) -> View:
@@ -150,11 +149,7 @@ class Scorer:
         return scores
 
     def _gather(
-        self,
-        parts: Iterator[RawScores],
-        samples: Sequence[Sample],
-        views: Sequence[View],
-        what: str,
+        self, parts: Iterator[RawScores], samples: Sequence[Sample], views: list[View], what: str
     ) -> RawScores:
         with progress(self.scoring.terminal, what, len(samples)) as advance:
             raw = gather(parts, samples, advance)
@@ -165,9 +160,8 @@ class Scorer:
             self._check_outputs(scores.shape[1])
             reuse["scores_computed"] += int(fresh.sum())
             reuse["scores_reused"] += int((~fresh).sum())
-            self._unsaved.append(
-                (view, [raw.hashes[i] for i in np.flatnonzero(fresh)], scores[fresh])
-            )
+            hashes = [raw.hashes[index] for index in np.flatnonzero(fresh)]
+            self._unsaved.append((view, hashes, scores[fresh]))
         return raw
 
     def _check_outputs(self, outputs: int) -> None:

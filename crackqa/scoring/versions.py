@@ -29,7 +29,5 @@ _version = cache(metadata.version)
 @cache
 def scoring_code_sha256() -> str:
     """Changes with crackqa's own scoring code, which a git install's version number does not."""
-    files = (
-        file for stage in _STAGES for file in Path(__file__).parents[1].glob(f"{stage}/**/*.py")
-    )
+    files = (file for name in _STAGES for file in Path(__file__).parents[1].glob(f"{name}/**/*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()

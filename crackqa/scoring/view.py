@@ -26,9 +26,7 @@ class View:
         """None where a user's function takes part, since that may change unseen."""
         if self.pipeline.function or (self.perturbation and self.perturbation.function):
             return None
-        return cache_key(
-            "input", steps=self.pipeline, perturbed=self.perturbation, again=self.again
-        )
+        return cache_key("input", steps=self.pipeline, then=self.perturbation, again=self.again)
 
     @cached_property
     def picture_key(self) -> str:

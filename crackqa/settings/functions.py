@@ -6,7 +6,7 @@ import runpy
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from crackqa.errors import CrackQAError, explained
 from crackqa.settings.sources import source_files
@@ -38,12 +38,9 @@ class UserFunction:
         where, _, name = self.source.rpartition(":")
         with explained(f"Cannot load the function {self.source}", "Check `function`."):
             self.sources  # noqa: B018 - noted now, in case the files change during the run
-            found: Callable[..., Any] = (
-                runpy.run_path(where)[name]
-                if where.endswith(".py")
-                else pkgutil.resolve_name(self.source)
-            )
-        return found
+            if where.endswith(".py"):
+                return cast(Callable[..., Any], runpy.run_path(where)[name])
+            return cast(Callable[..., Any], pkgutil.resolve_name(self.source))
 
     def __call__(self, *arguments: Any) -> Any:
         with explained(f"The function {self} failed", "Mend it, or remove it from the settings."):

@@ -109,12 +109,9 @@ class Settings(Table, frozen=True):
     def paths(self) -> list[str]:
         """Every file and folder that they name."""
         whole = self.as_dict()
-        named = (
-            value_at(whole, path) for path, key in self.keys().walk() if Form.PATH in key.marks
-        )
-        return [
-            path for one in filter(None, named) for path in ([one] if isinstance(one, str) else one)
-        ]
+        keys = (path for path, key in self.keys().walk() if Form.PATH in key.marks)
+        named = filter(None, (value_at(whole, path) for path in keys))
+        return [path for one in named for path in ([one] if isinstance(one, str) else one)]
 
     def functions(self) -> list[UserFunction]:
         found: list[object] = []

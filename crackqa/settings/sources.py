@@ -25,12 +25,8 @@ def source_files(where: str, project: Path) -> list[Path]:
         with suppress(ImportError, ValueError):
             spec = importlib.util.find_spec(where.partition(".")[0])
             origin = Path(spec.origin if spec and spec.origin else "")
-            found = _modules(
-                where,
-                [origin.parents[origin.name == "__init__.py"]]
-                if spec and spec.has_location
-                else [],
-            )
+            if spec and spec.has_location:
+                found = _modules(where, [origin.parents[origin.name == "__init__.py"]])
     found = [file for file in found if file.is_file()]
     for file in found:
         if "site-packages" not in file.parts:
@@ -42,9 +38,8 @@ def _modules(name: str, roots: list[Path]) -> list[Path]:
     """What importing `name` would run, from any of `roots`: its packages' files, and its own."""
     parts = name.split(".")
     stems = ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
-    candidates = (
-        root / f"{stem}{end}" for root in roots for stem in stems for end in ("/__init__.py", ".py")
-    )
+    names = [stem + end for stem in stems for end in ("/__init__.py", ".py")]
+    candidates = (root / name for root in roots for name in names)
     return [file for file in candidates if file.is_file()]
 
 

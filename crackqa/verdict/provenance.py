@@ -28,9 +28,8 @@ def _git_commit() -> str | None:
 
 
 def _ci_job_url() -> str | None:
-    server, repository, run = (
-        os.environ.get(f"GITHUB_{name}") for name in ("SERVER_URL", "REPOSITORY", "RUN_ID")
-    )
+    parts = ("SERVER_URL", "REPOSITORY", "RUN_ID")
+    server, repository, run = (os.environ.get(f"GITHUB_{part}") for part in parts)
     if server and repository and run:
         return f"{server}/{repository}/actions/runs/{run}"
     names = ("CI_JOB_URL", "BUILD_URL", "CIRCLE_BUILD_URL", "BUILDKITE_BUILD_URL")

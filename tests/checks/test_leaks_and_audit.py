@@ -8,7 +8,7 @@ from crackqa import CrackQAError, evaluate
 from crackqa.checking import twins
 from crackqa.checks import leaks
 from crackqa.demo import DEMO_CONFIG
-from crackqa.demo.generator import pavement
+from demo_source.generator import pavement
 
 import kit
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from crackqa.demo.generator import IMAGES_FOLDER, SET_SEEDS, pavement, save_jpeg, write_set
-from crackqa.demo.train import MODEL_FOLDER, TRAINING_SEEDS, VALIDATION_SEEDS
+from demo_source.generator import IMAGES_FOLDER, SET_SEEDS, pavement, save_jpeg, write_set
+from demo_source.train import MODEL_FOLDER, TRAINING_SEEDS, VALIDATION_SEEDS
 
 LABELS = range(5)
 

@@ -121,6 +121,7 @@ def test_long_scoring_shows_progress_on_a_terminal(monkeypatch):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     screen, terminal = os.openpty()
     with progress.progress(os.ttyname(terminal), "scoring", 10) as advance:
+        time.sleep(0.2)  # the bar is redrawn at most ten times a second
         advance(4)
     assert b"4/10" in os.read(screen, 1000)
 

@@ -5,15 +5,8 @@ import re
 from pathlib import Path
 
 from crackqa.errors import CrackQAError
+from crackqa.models import graph
 from crackqa.models.base import Format, ModelFiles, Runtime, refuse_unused
-from crackqa.models.graph import (
-    TENSORFLOW,
-    parsed,
-    placeholder_shapes,
-    restore,
-    session_runtime,
-    start_session,
-)
 from crackqa.models.tensorflow_core import core, saved_model_message
 from crackqa.record import Shape
 from crackqa.settings.schema import Graph
@@ -24,10 +17,10 @@ _PART = re.compile(r"(.+)\.(meta|index|data-\d+-of-(\d+))")
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
     refuse_unused(settings, "signature")
-    meta = parsed(core().MetaGraphDef(), files.parts["meta"])
-    session = start_session(meta.graph_def)
-    restore(session, meta.saver_def, files.path)
-    return session_runtime(session, settings, classes, settings.input, settings.output)
+    meta = graph.parsed(core().MetaGraphDef(), files.parts["meta"])
+    session = graph.start_session(meta.graph_def)
+    graph.restore(session, meta.saver_def, files.path)
+    return graph.session_runtime(session, settings, classes, settings.input, settings.output)
 
 
 def find(path: Path) -> ModelFiles | None:
@@ -38,15 +31,13 @@ def find(path: Path) -> ModelFiles | None:
         return _checkpoint(folder / _current_prefix(folder, prefixes)) if prefixes else None
     if path.is_file() and (part := _PART.fullmatch(path.name)):
         return _checkpoint(path.with_name(part[1]))
-    return (
-        _checkpoint(path) if path.parent.is_dir() and path.name in _prefixes(path.parent) else None
-    )
+    is_prefix = path.parent.is_dir() and path.name in _prefixes(path.parent)
+    return _checkpoint(path) if is_prefix else None
 
 
 def stated_shapes(files: ModelFiles) -> list[Shape]:
-    return placeholder_shapes(
-        parsed(saved_model_message().meta_graphs.add(), files.parts["meta"]).graph_def
-    )
+    meta = graph.parsed(saved_model_message().meta_graphs.add(), files.parts["meta"])
+    return graph.placeholder_shapes(meta.graph_def)
 
 
 def _prefixes(folder: Path) -> list[str]:
@@ -87,9 +78,8 @@ def _checkpoint(prefix: Path) -> ModelFiles:
         shards = max((int(part[3]) for part in own if part[3]), default=1)
         needed = ["index", *(f"data-{n:05}-of-{shards:05}" for n in range(shards))]
     if "meta" not in parts:
-        graphs = [
-            m for m in prefix.parent.glob("*.meta") if _unstepped(m.stem) == _unstepped(prefix.name)
-        ]
+        name = _unstepped(prefix.name)
+        graphs = [file for file in prefix.parent.glob("*.meta") if _unstepped(file.stem) == name]
         if len(graphs) != 1:
             raise CrackQAError(
                 f"{prefix}.meta is missing, so the checkpoint has weights but no graph. Copy it "
@@ -108,4 +98,4 @@ def _unstepped(name: str) -> str:
     return re.sub(r"-\d+$", "", name)
 
 
-FORMAT = Format("TF1 checkpoint", load, TENSORFLOW, find=find, stated_shapes=stated_shapes)
+FORMAT = Format("TF1 checkpoint", load, graph.TENSORFLOW, find=find, stated_shapes=stated_shapes)

@@ -22,6 +22,7 @@ from crackqa.text import listing
 
 _CODE_LAYERS = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer"}
 _KERAS_PACKAGES = {"keras", "tf_keras", "tensorflow"}
+_HARMLESS = {*_KERAS_PACKAGES, "builtins"}
 _AUGMENTING = ("InputLayer", "Random", "Resizing", "CenterCrop")
 
 
@@ -123,9 +124,7 @@ def _python_code(config: Any) -> Iterator[str]:
         kind, module = config.get("class_name"), config.get("module")
         if isinstance(kind, str) and kind in _CODE_LAYERS:
             yield f"a {kind.strip('_').capitalize()} layer"
-        elif isinstance(module, str) and module.partition(".")[0] not in _KERAS_PACKAGES | {
-            "builtins"
-        }:
+        elif isinstance(module, str) and module.partition(".")[0] not in _HARMLESS:
             yield f"an import of {module}"
         # What training needs is never loaded.
         config = [value for key, value in config.items() if key != "compile_config"]

@@ -2,20 +2,14 @@
 
 import mmap
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from crackqa.errors import CrackQAError
-from crackqa.models.base import (
-    Format,
-    ModelFiles,
-    Runtime,
-    choose,
-    names_in,
-    open_shape,
-    refuse_unused,
-)
+from crackqa.models.base import Format, ModelFiles, Runtime, choose, open_shape, refuse_unused
+from crackqa.models.metadata import names_in
 from crackqa.models.probe import scores_runtime
 from crackqa.record import ModelInfo
 from crackqa.settings.schema import Graph
@@ -35,9 +29,8 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
 
     options = runtime.SessionOptions()
     options.log_severity_level = 4
-    options.add_session_config_entry(
-        "session.intra_op.allow_spinning", "0"
-    )  # decoding needs the cores
+    # Decoding needs the cores.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = runtime.InferenceSession(files.path, options, providers=["CPUExecutionProvider"])
     inputs = {tensor.name: tensor for tensor in session.get_inputs()}
     images = [name for name, tensor in inputs.items() if len(tensor.shape) >= 2]
@@ -49,14 +42,10 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
         )
     for name in settings.feeds:
         choose("feeds", name, list(inputs), [])
-    feeds = {
-        name: np.full(
-            [size or 1 for size in open_shape(tensor.shape)],
-            settings.feeds[name],
-            _dtype(tensor.type),
-        )
-        for name, tensor in inputs.items()
-    }
+    feeds = {}
+    for name, tensor in inputs.items():
+        sides = [size or 1 for size in open_shape(tensor.shape)]
+        feeds[name] = np.full(sides, settings.feeds[name], _dtype(tensor.type))
     shapes = {
         tensor.name: open_shape(tensor.shape) or None
         for tensor in session.get_outputs()
@@ -72,11 +61,8 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
     def build(output: str) -> Runtime:
         fed = {name: settings.feeds[name] for name in feeds}
         info = ModelInfo(shape, _dtype(source.type), source.name, output, fed, classes=names)
-        return Runtime(
-            info,
-            lambda batch: session.run([output], {source.name: batch, **feeds})[0],
-            is_thread_safe=lambda: True,
-        )
+        run = partial(session.run, [output])
+        return Runtime(info, lambda batch: run({source.name: batch, **feeds})[0], lambda: True)
 
     return scores_runtime(settings.output, shapes, classes, build)
 
@@ -98,9 +84,7 @@ FORMAT = Format(
     ("onnxruntime", "onnxruntime-gpu"),
     suffixes=(".onnx",),
     # ir_version, then a later field; a SavedModel's graph begins alike, and has a tag.
-    begins=lambda head: (
-        re.match(rb"\x08[\x03-\x20][\x12\x1a\x28\x3a]", head) and b"serve" not in head
-    ),
+    begins=re.compile(rb"\x08[\x03-\x20][\x12\x1a\x28\x3a](?!.*serve)", re.S).match,
     companions=_external_weights,
     extra=("onnxruntime", "onnx"),
 )

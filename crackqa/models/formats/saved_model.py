@@ -8,16 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from crackqa.errors import CrackQAError
+from crackqa.models import graph
 from crackqa.models.base import Format, ModelFiles, Runtime, choose, open_shape
-from crackqa.models.graph import (
-    TENSORFLOW,
-    VARIABLES,
-    parsed,
-    placeholder_shapes,
-    restore,
-    session_runtime,
-    start_session,
-)
 from crackqa.models.probe import scores_runtime
 from crackqa.models.tensorflow_core import saved_model_message
 from crackqa.record import Shape
@@ -31,7 +23,7 @@ _PIXELS = {*_FLOATS, 3, 4, 6}  # and int32, uint8, int8
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
     meta = _serving_graph(files)
-    has_weights = any(node.op in VARIABLES for node in meta.graph_def.node)
+    has_weights = any(node.op in graph.VARIABLES for node in meta.graph_def.node)
     shards = [role for role in files.parts if role.startswith("variables/variables.data")]
     if has_weights and not (shards and "variables/variables.index" in files.parts):
         raise CrackQAError(
@@ -39,9 +31,9 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             "variables.data file. Copy the whole SavedModel folder."
         )
     signature = _signature(meta, settings)
-    session = start_session(meta.graph_def)
+    session = graph.start_session(meta.graph_def)
     if has_weights:
-        restore(session, meta.saver_def, os.path.join(files.path, "variables", "variables"))
+        graph.restore(session, meta.saver_def, os.path.join(files.path, "variables", "variables"))
     if _INIT in meta.signature_def:
         assets = {
             asset.tensor_info.name: os.path.join(files.path, "assets", asset.filename)
@@ -49,14 +41,14 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
         }
         session.run(meta.signature_def[_INIT].outputs[_INIT].name, assets)
     if signature is None:
-        return session_runtime(session, settings, classes, settings.input, settings.output)
+        return graph.session_runtime(session, settings, classes, settings.input, settings.output)
     return _signature_runtime(session, signature, settings, classes)
 
 
 def _serving_graph(files: ModelFiles) -> Any:
     saved = saved_model_message()
     if "saved_model.pb" in files.parts:
-        parsed(saved, files.parts["saved_model.pb"])
+        graph.parsed(saved, files.parts["saved_model.pb"])
     else:
         from google.protobuf import text_format
 
@@ -111,10 +103,10 @@ def _signature_runtime(session: Any, signature: Any, settings: Graph, classes: i
         if tensor.dtype in _FLOATS
     }
     if wanted not in shapes and (not shapes or ":" in (wanted or "")):
-        return session_runtime(session, settings, classes, image, wanted)
+        return graph.session_runtime(session, settings, classes, image, wanted)
 
     def build(key: str) -> Runtime:
-        return session_runtime(session, settings, classes, image, signature.outputs[key].name)
+        return graph.session_runtime(session, settings, classes, image, signature.outputs[key].name)
 
     return scores_runtime(wanted, shapes, classes, build)
 
@@ -136,8 +128,8 @@ def find(path: Path) -> ModelFiles | None:
 FORMAT = Format(
     "SavedModel",
     load,
-    TENSORFLOW,
+    graph.TENSORFLOW,
     find=find,
     may_be_in_subfolder=True,
-    stated_shapes=lambda files: placeholder_shapes(_serving_graph(files).graph_def),
+    stated_shapes=lambda files: graph.placeholder_shapes(_serving_graph(files).graph_def),
 )

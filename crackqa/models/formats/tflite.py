@@ -1,11 +1,7 @@
 """A TFLite model, on LiteRT, one image at a time as a device runs it."""
 
-import ast
-import json
 import os
-import zipfile
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,15 +9,8 @@ import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.models.base import (
-    Format,
-    ModelFiles,
-    Runtime,
-    choose,
-    names_in,
-    open_shape,
-    refuse_unused,
-)
+from crackqa.models.base import Format, ModelFiles, Runtime, choose, open_shape, refuse_unused
+from crackqa.models.metadata import packed_names
 from crackqa.models.probe import scores_runtime
 from crackqa.pixels.preprocess import SCALES
 from crackqa.record import ModelInfo
@@ -67,7 +56,7 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             output=output,
             scale=scale if is_certain else None,
             likely_scale=scale,
-            classes=_packed_names(files.path),
+            classes=packed_names(files.path),
         )
         return Runtime(info, partial(run, output))
 
@@ -123,20 +112,6 @@ def _scale_of(source: dict[str, Any]) -> tuple[str | None, bool]:
         if least - 0.02 * span <= start and high <= most + 0.02 * span and high >= 0.3 * most:
             return name, not is_symmetric and high - low >= 0.9 * span
     return None, False
-
-
-def _packed_names(file: str) -> tuple[str, ...]:
-    """Metadata tools append a ZIP archive to the model."""
-    with suppress(zipfile.BadZipFile, ValueError, SyntaxError), zipfile.ZipFile(file) as archive:
-        for name in archive.namelist():
-            text = archive.read(name).decode("utf-8-sig").strip()
-            if text.startswith("{"):
-                with suppress(ValueError):
-                    return names_in(json.loads(text))
-                return names_in(ast.literal_eval(text))
-            if "label" in name.lower():
-                return tuple(text.splitlines())
-    return ()
 
 
 FORMAT = Format(

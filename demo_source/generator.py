@@ -1,4 +1,4 @@
-"""Seeded synthetic road pictures. `python -m crackqa.demo.generator` rewrites the demo set."""
+"""Seeded synthetic road pictures. `python -m demo_source.generator` rewrites the demo set."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from PIL import Image
 from scipy.ndimage import distance_transform_edt
 from skimage import filters
 
-from crackqa.demo.patterns import PATTERNS, Crack, Floats, wobble
+from crackqa.demo import DEMO_CONFIG
+from demo_source.patterns import PATTERNS, Crack, Floats, wobble
 
-IMAGES_FOLDER = Path(__file__).parent / "images"
+IMAGES_FOLDER = DEMO_CONFIG.with_name("images")
 CLASS_COUNT = len(PATTERNS)
 SET_SEEDS = range(100)
 JPEG_QUALITY = 75

@@ -1,4 +1,4 @@
-"""Train the demo classifier. `python -m crackqa.demo.train` rewrites the demo checkpoint."""
+"""Train the demo classifier. `python -m demo_source.train` rewrites the demo checkpoint."""
 
 from __future__ import annotations
 
@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from PIL import Image
 from skimage.transform import resize
 
-from crackqa.demo.generator import CLASS_COUNT, pavement, save_jpeg
+from crackqa.demo import DEMO_CONFIG
+from demo_source.generator import CLASS_COUNT, pavement, save_jpeg
 
 Pictures = NDArray[np.floating[Any]]
 Labels = NDArray[np.int64]
 Weights = dict[str, NDArray[np.float32]]
 
-MODEL_FOLDER = Path(__file__).parent / "model"
+MODEL_FOLDER = DEMO_CONFIG.with_name("model")
 # Both lie far above the seeds of the demo set.
 TRAINING_SEEDS = range(1_000_000, 1_003_000)
 VALIDATION_SEEDS = range(2_000_000, 2_000_400)

@@ -1,0 +1,1 @@
+"""The scripts that made the images and the checkpoint in crackqa/demo."""
