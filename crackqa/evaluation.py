@@ -3,11 +3,13 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from crackqa.checking.assumptions import Confirmation, other_choices
 from crackqa.checking.check import CheckContext, Scope
@@ -28,6 +30,8 @@ from crackqa.settings.schema import Settings, as_builtins
 from crackqa.terminal import terminal_name
 from crackqa.verdict.decision import decide
 from crackqa.verdict.provenance import provenance
+
+OnScored = Callable[[Record], None] | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,7 +124,10 @@ def scoring_context(settings: Settings, terminal: str | None) -> Iterator[Scorin
         yield ScoringContext(settings, cache, terminal)
 
 
-def examine(plan: Plan, data: Dataset, model: object, terminal: str | None) -> Evaluation:
+def examine(
+    plan: Plan, data: Dataset, model: object, terminal: str | None, on_scored: OnScored = None
+) -> Evaluation:
+    """`on_scored` gets an early record, with the matrix and the gates as planned."""
     settings, checks = plan.scope.settings, plan.checks
     source = open_model(model, settings, data)
     if isinstance(source, Model) != plan.scope.has_model:
@@ -133,6 +140,14 @@ def examine(plan: Plan, data: Dataset, model: object, terminal: str | None) -> E
     with scoring_context(settings, terminal) as scoring:
         scored = score(source, settings.preprocess, data, scoring, perturbations)
         sha256 = _pinned(data.sha256(scored.predictions.hashes, gated_columns(settings)), settings)
+        record = structs.replace(
+            begin_record(settings, plan, verdict="incomplete", model=scored.record),
+            data=DataRecord(data.source, sha256, len(data), dict(data.ignored)),
+            confusion_matrix=scored.predictions.matrix.counts.tolist(),
+            gates=[gate.unmeasured() for gate in plan.gates],
+        )
+        if on_scored is not None:
+            on_scored(record)
         context = CheckContext(settings, scoring, {"": scored})
         for check in checks:
             context = replace(context, models=context.models | check.other_models(context))
@@ -147,13 +162,9 @@ def examine(plan: Plan, data: Dataset, model: object, terminal: str | None) -> E
         pictures = PictureService(scored, decoding_of(settings.preprocess), perturbations)
     details = {name: one.details for name, one in results.items() if one.details is not None}
     own_fields = {name: details.pop(name) for name in Record.__struct_fields__ if name in details}
-    record = begin_record(
-        settings,
-        plan,
+    record = structs.replace(
+        record,
         **decision._asdict() | own_fields,
-        model=scored.record,
-        data=DataRecord(data.source, sha256, len(data), dict(data.ignored)),
-        confusion_matrix=scored.predictions.matrix.counts.tolist(),
         metrics=measure(scored.predictions, settings),
         findings=findings,
         details=details,

@@ -33,7 +33,7 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
     request = Request(options, request.cwd)
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         os.environ.pop(name, None)
-    with closing(ChartProcess(request.reports)) as charts:
+    with closing(ChartProcess()) as charts:
         import pytest
 
         from crackqa.run.gate_run import GateRun

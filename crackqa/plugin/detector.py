@@ -101,8 +101,7 @@ class GateDetector:
             from crackqa.report.chart_process import ChartProcess
 
             # Started before the imports below, so that its own overlap with them.
-            folder = _request(config.option, config).reports
-            charts = self._launched("crackqa_charts") or ChartProcess(folder)
+            charts = self._launched("crackqa_charts") or ChartProcess()
             config.add_cleanup(charts.close)
             from crackqa.plugin.publisher import VerdictPublisher
 

@@ -34,6 +34,7 @@ class VerdictPublisher:
         self._run, self._command, self._unloaded = run, command, unloaded
         self._outcomes, self._reports = TestOutcomes(), ReportFolder(run.request.reports, charts)
         self._html: HtmlReport | None = None
+        run.on_scored = charts.begin
         session.config.add_cleanup(self._reports.close)
         try:
             # Settings that cannot be read may name the last predictions.csv as their baseline.

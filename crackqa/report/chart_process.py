@@ -4,8 +4,8 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crackqa.errors import CrackQAError
@@ -15,7 +15,6 @@ from crackqa.text import printable
 if TYPE_CHECKING:
     from crackqa.record import Record
 
-MATRIX, BARS = "confusion_matrix.png", "stacked_bars.png"
 _WORDS = {
     "matrix": _("Confusion matrix"),
     "true": _("True class"),
@@ -44,8 +43,8 @@ class Charts:
 class ChartProcess:
     """Start it before anything slow. This module imports nothing heavy, so that one can."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self) -> None:
+        self._has_begun = False
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-W", "ignore", "-m", "crackqa.report.charts"],
             stdin=subprocess.PIPE,
@@ -57,6 +56,7 @@ class ChartProcess:
         )
 
     def begin(self, record: "Record") -> None:
+        """Only the first call counts, so it can come as soon as the matrix is known."""
         from crackqa.samples.classes import DEFAULT_NAMES
 
         in_english = dict(zip(DEFAULT_NAMES["zh"], DEFAULT_NAMES["en"], strict=True))
@@ -71,21 +71,19 @@ class ChartProcess:
             "thresholds": [thresholds.get(f"recall[{name}]") for name in record.classes],
             "words": {key: translated(text, record.language) for key, text in words.items()},
             "plain_words": words,
-            "matrix_file": str(self._folder / MATRIX),
-            "bars_file": str(self._folder / BARS),
         }
         assert self._process.stdin is not None
-        print(json.dumps(spec), file=self._process.stdin, flush=True)
+        if not self._has_begun:
+            with suppress(BrokenPipeError):  # `finish` says why it has ended
+                print(json.dumps(spec), file=self._process.stdin, flush=True)
+        self._has_begun = True
 
     def finish(self) -> Charts:
         last = (self._process.communicate()[0].splitlines() or [""])[-1]
         if self._process.returncode:
-            raise CrackQAError(
-                f"The charts could not be drawn in {self._folder} ({last}). Check that the folder "
-                "can be written, and reinstall matplotlib."
-            )
-        matrix, bars = ((self._folder / name).read_bytes() for name in (MATRIX, BARS))
-        return Charts(matrix, bars, **json.loads(last))
+            raise CrackQAError(f"The charts could not be drawn ({last}). Reinstall matplotlib.")
+        drawn = json.loads(last)
+        return Charts(*map(bytes.fromhex, drawn.pop("pictures")), **drawn)
 
     def close(self) -> None:
         with self._process:

@@ -1,9 +1,9 @@
 """Draw the matrix and the stacked bars. `ChartProcess` runs this in a second process."""
 
+import io
 import json
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -22,7 +22,7 @@ _RIGHT, _WRONG = "#2166ac", "#f4a23a"  # hatched too, these suit every kind of c
 
 
 def draw(spec: dict[str, Any]) -> dict[str, Any]:
-    """Save both charts. Returns where the matrix's cells lie, and whether a font was lacking."""
+    """Both charts as PNG, where the matrix's cells lie, and whether a font was lacking."""
     mpl.rcdefaults()
     words = spec["words"]
     families, undrawable = _fonts_for("".join([*spec["names"], *words.values()]))
@@ -38,9 +38,11 @@ def draw(spec: dict[str, Any]) -> dict[str, Any]:
     counts = np.array(spec["counts"])
     matrix, box = _matrix(counts, labels, words)
     bars = _bars(counts, labels, spec["thresholds"], words, matrix.get_figheight())
-    for figure, file in ((matrix, spec["matrix_file"]), (bars, spec["bars_file"])):
-        FigureCanvasAgg(figure).print_png(Path(file), pil_kwargs={"compress_level": 4})  # type: ignore[no-untyped-call]
-    return {"box": box, "lacks_font": bool(undrawable), "labels": labels}
+    pictures = []
+    for figure in (matrix, bars):
+        FigureCanvasAgg(figure).print_png(png := io.BytesIO(), pil_kwargs={"compress_level": 4})  # type: ignore[no-untyped-call]
+        pictures.append(png.getvalue().hex())
+    return {"pictures": pictures, "box": box, "lacks_font": bool(undrawable), "labels": labels}
 
 
 def _fonts_for(text: str) -> tuple[list[str], set[str]]:

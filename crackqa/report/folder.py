@@ -12,7 +12,7 @@ import filelock
 from crackqa.errors import CrackQAError
 from crackqa.record import Record
 from crackqa.report import markdown
-from crackqa.report.chart_process import BARS, MATRIX, ChartProcess
+from crackqa.report.chart_process import ChartProcess, Charts
 from crackqa.report.junit import junit
 from crackqa.report.page import page
 from crackqa.scoring.pictures import PictureService
@@ -21,6 +21,7 @@ from crackqa.settings.schema import as_builtins
 
 PageWriter = Callable[[str, str], object]
 VERDICT, PAGE, PREDICTIONS = "verdict.json", "report.html", "predictions.csv"
+MATRIX, BARS = "confusion_matrix.png", "stacked_bars.png"
 OUTPUTS = (VERDICT, PAGE, "summary.md", "junit.xml", MATRIX, BARS, PREDICTIONS)
 _PLAIN_PAGE = '<!DOCTYPE html>\n<html><meta charset="utf-8"><title>{}</title><body>{}</body></html>'
 
@@ -63,12 +64,12 @@ class ReportFolder(ExitStack):
         self, record: Record, pictures: PictureService | None, write_page: PageWriter | None = None
     ) -> None:
         """`write_page` takes the title and our part of the page. The verdict goes last."""
-        charts = self._charts or ChartProcess(self.path)
+        charts = self._charts or ChartProcess()
         self.callback(charts.close)
         with ThreadPoolExecutor(1) as pool:
             if pictures is not None:
                 charts.begin(record)
-            body = pool.submit(page, record, pictures, charts.finish)
+            body = pool.submit(page, record, pictures, lambda: self._saved(charts.finish()))
             if pictures is not None:
                 with open(
                     self.path / PREDICTIONS,
@@ -95,6 +96,11 @@ class ReportFolder(ExitStack):
 
     def write_junit(self, record: Record) -> None:
         (self.path / "junit.xml").write_bytes(junit(record))
+
+    def _saved(self, charts: Charts) -> Charts:
+        (self.path / MATRIX).write_bytes(charts.matrix)
+        (self.path / BARS).write_bytes(charts.bars)
+        return charts
 
     def _write_page(self, title: str, body: str) -> None:
         (self.path / PAGE).write_text(_PLAIN_PAGE.format(title, body), encoding="utf-8")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from crackqa.checks import Plan
 from crackqa.errors import CrackQAError, describe
-from crackqa.evaluation import Evaluation, begin_record, examine, open_model, plan_for
+from crackqa.evaluation import Evaluation, OnScored, begin_record, examine, open_model, plan_for
 from crackqa.options import Request
 from crackqa.record import Record
 from crackqa.report.folder import ReportFolder
@@ -33,6 +33,7 @@ class GateRun:
     ) -> None:
         self.request, self.store, self._terminal = request, store or SharedStore(), terminal
         self.error: str | None = None
+        self.on_scored: OnScored = None
         self._model: object = None
         self._settings: Settings | None = None
         self._plan: Plan | None = None
@@ -113,10 +114,10 @@ class GateRun:
 
     def evaluate(self, model: object) -> Evaluation:
         def made() -> Evaluation | str:
-            result = self.attempt(lambda: examine(self.plan, self.data, model, self._terminal))
+            result = self.attempt(lambda: examine(self.plan, self.data, model, *watching))
             return str(self.error) if result is None else result
 
-        self._evaluated = model
+        self._evaluated, watching = model, (self._terminal, self.on_scored)
         result: Evaluation | str = self.store.once("evaluation", made)
         if isinstance(result, str):
             raise CrackQAError(result)

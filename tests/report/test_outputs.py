@@ -38,7 +38,7 @@ def test_markdown_shows_text_as_it_is(plain):
     assert html.unescape(cell).replace("\u2060", "").split() == ["x", *plain.split()]
 
 
-def spec(names, tmp_path, language="en"):
+def spec(names, language="en"):
     return {
         "counts": np.eye(len(names), dtype=int).tolist(),
         "names": names,
@@ -46,29 +46,26 @@ def spec(names, tmp_path, language="en"):
         "thresholds": [0.9] * len(names),
         "words": {key: translated(text, language) for key, text in chart_process._WORDS.items()},
         "plain_words": chart_process._WORDS,
-        "matrix_file": tmp_path / "matrix.png",
-        "bars_file": tmp_path / "bars.png",
     }
 
 
 @pytest.mark.parametrize("has_font", [True, False])
-def test_no_chart_has_an_empty_box(has_font, tmp_path, monkeypatch):
+def test_no_chart_has_an_empty_box(has_font, monkeypatch):
     own = [font for font in font_manager.fontManager.ttflist if "mpl-data" in font.fname]
     monkeypatch.setattr(font_manager.fontManager, "ttflist", own)
     if not has_font:
         monkeypatch.setattr(charts, "bundled_font", lambda: None)
     names = ["龟裂裂纹", "ひび割れ", "$\\nonsense$"]
     with warnings.catch_warnings(action="error"):  # matplotlib warns of each missing glyph
-        drawn = charts.draw(spec(names, tmp_path, "zh"))
+        drawn = charts.draw(spec(names, "zh"))
     assert drawn["labels"] == (names if has_font else ["class 0", "class 1", names[2]])
 
 
 @pytest.mark.parametrize("classes", [2, 40])
-def test_the_links_lie_on_the_cells(classes, tmp_path):
-    left, top, width, height = charts.draw(spec([f"name {i}" for i in range(classes)], tmp_path))[
-        "box"
-    ]
-    picture = Image.open(tmp_path / "matrix.png").convert("L")
+def test_the_links_lie_on_the_cells(classes):
+    drawn = charts.draw(spec([f"name {i}" for i in range(classes)]))
+    left, top, width, height = drawn["box"]
+    picture = Image.open(io.BytesIO(bytes.fromhex(drawn["pictures"][0]))).convert("L")
     assert width * picture.width / classes >= 24
     for row, column in [(0, 0), (classes - 1, classes - 1), (0, classes - 1)]:
         x, y = left + width * (column + 0.15) / classes, top + height * (row + 0.15) / classes
