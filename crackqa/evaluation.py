@@ -15,7 +15,7 @@ from crackqa.checking.assumptions import Confirmation, other_choices
 from crackqa.checking.check import CheckContext, Scope
 from crackqa.checking.diagnosis import diagnose
 from crackqa.checks import Plan, gated_columns, load_settings
-from crackqa.errors import CrackQAError
+from crackqa.errors import CrackQAError, explained
 from crackqa.metrics.confusion import ConfusionMatrix
 from crackqa.models.model import Model
 from crackqa.pixels.preprocess import decoding_of
@@ -89,7 +89,8 @@ class Evaluation:
         """Write the files that the command writes, in place of any that are there."""
         from crackqa.report.folder import ReportFolder
 
-        with closing(ReportFolder(Path(folder).absolute())) as reports:
+        failure = explained(f"Cannot write to {folder}", "Name a folder that can be written.")
+        with failure, ReportFolder(Path(folder).absolute()) as reports:
             reports.claim(self.inputs)
             reports.write(self.record, self.pictures)
 
@@ -128,7 +129,7 @@ def examine(
     plan: Plan, data: Dataset, model: object, terminal: str | None, on_scored: OnScored = None
 ) -> Evaluation:
     """`on_scored` gets an early record, with the matrix and the gates as planned."""
-    settings, checks = plan.scope.settings, plan.checks
+    settings, checks, perturbations = plan.scope.settings, plan.checks, plan.perturbations
     source = open_model(model, settings, data)
     if isinstance(source, Model) != plan.scope.has_model:
         raise CrackQAError(
@@ -136,7 +137,6 @@ def examine(
         )
     for check in checks:
         check.prepare()
-    perturbations = [one for check in checks for one in check.perturbations()]
     with scoring_context(settings, terminal) as scoring:
         scored = score(source, settings.preprocess, data, scoring, perturbations)
         sha256 = _pinned(data.sha256(scored.predictions.hashes, gated_columns(settings)), settings)

@@ -16,6 +16,8 @@ import kit
 CHECK = """
 from typing import Annotated
 
+import numpy as np
+
 from crackqa.checking.check import Check, CheckResult, PlannedGate
 from crackqa.settings.keys import Table, Verify
 
@@ -40,7 +42,7 @@ class ToyCheck(Check[ToySettings]):
             yield PlannedGate("delay", "delay", "median", "delay", limit, "ms", True, default=50)
 
     def run(self, context):
-        gates = [gate.result(35) for gate in self.planned]
+        gates = [gate.result(np.median([34, 36])) for gate in self.planned]
         return CheckResult(gates, details={"board": self.settings.toy.board})
 
 
@@ -116,6 +118,8 @@ def test_evaluate_and_the_cache(python, tmp_path):
         "import crackqa; result = crackqa.evaluate(config='crackqa.toml', toy={'max_ms': 30});"
         "print(result.verdict, result.gate('delay').unit, result.record.cache['scores_reused'] > 0)"
     )
+    for _ in range(2):  # with no version to go by, nothing is cached
+        assert python("", "-c", script) == (0, "rejected ms False")
     (tmp_path / "toy_runtime.dist-info").mkdir()
     for version, reused in (("1", False), ("1", True), ("2", False)):
         metadata = f"Name: toy-runtime\nVersion: {version}"

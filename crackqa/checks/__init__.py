@@ -43,9 +43,11 @@ class Plan:
         check_preprocess(scope.settings.preprocess)
         self.scope, self.checks = scope, [check(scope) for check in CHECKS]
         self.gates = [gate for check in self.checks for gate in check.planned]
-        if twice := [name for name, uses in Counter(g.id for g in self.gates).items() if uses > 1]:
+        self.perturbations = list(dict.fromkeys(p for c in self.checks for p in c.perturbations()))
+        names = Counter([*(g.id for g in self.gates), *(f"[{p.name}]" for p in self.perturbations)])
+        if twice := [name for name, uses in names.items() if uses > 1]:
             raise CrackQAError(
-                f"Two gates would be called {twice[0]}. Rename that class or column."
+                f"Two gates or perturbations would be called {twice[0]}. Rename one."
             )
 
     def eased(self) -> list[str]:

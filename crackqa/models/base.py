@@ -43,7 +43,7 @@ class Format:
     load: Callable[[ModelFiles, Graph, int, bool], Runtime]
     """Takes the files, [graph], the number of classes and `trust_model_code`."""
     libraries: tuple[str, ...]
-    """The packages that its scores depend on. A new version of one empties their cache."""
+    """The distributions that its scores depend on. With none installed, no score is cached."""
     suffixes: tuple[str, ...] = ()
     begins: Callable[[bytes], object] = lambda head: False
     """Whether a file's first 64 bytes are of this format. That outranks the suffix."""

@@ -83,7 +83,8 @@ class ChartProcess:
         if self._process.returncode:
             raise CrackQAError(f"The charts could not be drawn ({last}). Reinstall matplotlib.")
         drawn = json.loads(last)
-        return Charts(*map(bytes.fromhex, drawn.pop("pictures")), **drawn)
+        matrix, bars = map(bytes.fromhex, drawn.pop("pictures"))
+        return Charts(matrix, bars, **drawn)
 
     def close(self) -> None:
         with self._process:

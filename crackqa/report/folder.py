@@ -39,7 +39,7 @@ class ReportFolder(ExitStack):
             if any(output.samefile(given) for output in outputs):
                 raise CrackQAError(
                     f"This run would overwrite its own input {given}, so nothing was touched. "
-                    f"Copy that file out of {self.path}, or choose another folder with --reports."
+                    f"Copy that file out of {self.path}, or choose another folder for the reports."
                 )
 
     def claim(self, inputs: Iterable[str], *, keep_predictions: bool = False) -> None:
@@ -52,7 +52,7 @@ class ReportFolder(ExitStack):
         except filelock.Timeout:
             raise CrackQAError(
                 f"Another run is writing to {self.path}, so nothing was touched. Wait for it to "
-                "end, or choose another folder with --reports."
+                "end, or choose another folder for the reports."
             ) from None
         if os.name != "nt":  # where the library removes it, and an open file cannot be
             self.callback(lock.unlink, missing_ok=True)

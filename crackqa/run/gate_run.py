@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import chdir, closing, suppress
+from contextlib import chdir, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -80,7 +80,7 @@ class GateRun:
         """For a run that was refused. An argument that went unread may name predictions.csv."""
         with (
             suppress(CrackQAError, OSError),
-            closing(ReportFolder(self.request.reports)) as reports,
+            ReportFolder(self.request.reports) as reports,
         ):
             if reports.path.is_dir():
                 reports.claim(self.inputs(), keep_predictions=True)
@@ -136,7 +136,9 @@ class GateRun:
 
     def conclude(self, tests: Callable[[], TestResults], command: str) -> Record:
         """The final record, given what the tests have made of the measurements."""
+        error, self.error = self.error, None  # a worker's does not keep the plan from being made
         self.attempt(lambda: self.plan)
+        self.error = error or self.error
         if (evaluation := self.evaluation) is None:
             with chdir(self.request.cwd):
                 record = begin_record(self._settings, self._plan, verdict="incomplete")

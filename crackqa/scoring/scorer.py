@@ -182,13 +182,14 @@ class Scorer:
 
 
 def _model_key(model: Model, preprocess: Preprocess) -> str | None:
-    """None for a user's code, which can change while the model's bytes stay the same."""
-    if model.sha256 is None or model.trusted:
+    """None for a user's code or an unknown runtime, which can change unseen."""
+    versions = library_versions(*model.libraries)
+    if model.sha256 is None or model.trusted or versions.keys().isdisjoint(model.libraries):
         return None
     return cache_key(
         "model",
         file=(model.sha256, model.format),
         settings=(model.graph, model.classes, preprocess.layout),
-        versions=library_versions(*model.libraries),
+        versions=versions,
         switches={name: os.environ.get(name, value) for name, value in ENVIRONMENT.items()},
     )

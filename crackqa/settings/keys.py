@@ -48,17 +48,14 @@ class Key:
     marks: list[object] = field(default_factory=list)
     inner: dict[str, "Key"] = field(default_factory=dict)
     short_form: str | None = None
+    is_list: bool = False
 
     @classmethod
     def of(cls, tables: Iterable[type[Table]]) -> "Key":
         root = cls()
         for table in tables:
-            root._add(table)
+            root._add(table, [])
         return root
-
-    @property
-    def rule(self) -> Verify | None:
-        return next((mark for mark in self.marks if isinstance(mark, Verify)), None)
 
     def walk(self, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "Key"]]:
         yield path, self
@@ -66,31 +63,30 @@ class Key:
             yield from key.walk((*path, name))
 
     def rules(self, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Verify]]:
-        """A table's rule covers all that is in it."""
-        if self.rule or not self.inner or ANY_NAME in self.inner:
-            yield path, self.rule or Verify.SAME
+        if not self.inner or ANY_NAME in self.inner or self.is_list:
+            yield path, next((one for one in self.marks if isinstance(one, Verify)), Verify.SAME)
         else:
             for name, key in self.inner.items():
                 yield from key.rules((*path, name))
 
-    def _add(self, kind: Any) -> None:
+    def _add(self, kind: Any, rules: list[object]) -> None:
+        """The rule of a table goes to its own keys, not to others under the same header."""
         origin, arguments = get_origin(kind), get_args(kind)
+        self.marks += rules
         if origin is Annotated:
-            self.marks += arguments[1:]
-            self._add(arguments[0])
-        elif origin is dict and _is_table(arguments[1]):
-            self.inner.setdefault(ANY_NAME, Key())._add(arguments[1])
-        elif _is_table(kind):
-            self.short_form = kind.short_form
+            self.marks = [*arguments[1:], *self.marks]
+            self._add(arguments[0], [one for one in arguments if isinstance(one, Verify)] or rules)
+        elif origin is dict and (values := Key.of([arguments[1]])).inner:
+            self.inner[ANY_NAME] = values
+        elif isinstance(kind, type) and issubclass(kind, Table):
+            self.short_form = kind.short_form or self.short_form
             for one in structs.fields(kind):
                 if Form.INTERNAL not in get_args(one.type):
-                    self.inner.setdefault(one.encode_name, Key())._add(one.type)
-        elif type(None) in arguments:
-            self._add(arguments[0])
-
-
-def _is_table(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Table)
+                    self.inner.setdefault(one.encode_name, Key())._add(one.type, rules)
+        elif origin is not dict:
+            self.is_list |= origin in (list, tuple)
+            for one in arguments:
+                self._add(one, rules)
 
 
 def value_at(settings: dict[str, Any], path: Iterable[str]) -> Any:

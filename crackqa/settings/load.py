@@ -48,6 +48,8 @@ def validated(tables: Sequence[type[Table]], given: dict[str, Any]) -> Settings:
 
 def _read(value: Any, key: Key, path: tuple[str, ...], root: Key, folder: Path) -> Any:
     """Refuse unknown keys, expand the short forms, and anchor paths and functions at `folder`."""
+    if key.inner and key.is_list and isinstance(value, list | tuple):
+        return [_read(one, key, path, root, folder) for one in value]
     if key.short_form and not isinstance(value, Mapping):
         value = {key.short_form: value}
     if key.inner and isinstance(value, Mapping):
@@ -55,8 +57,8 @@ def _read(value: Any, key: Key, path: tuple[str, ...], root: Key, folder: Path) 
         for name, inner in value.items():
             step = name if name in key.inner else ANY_NAME
             if step not in key.inner:
-                raise CrackQAError(_unknown_key(name, path, root))
-            if inner is not None:
+                raise CrackQAError(_unknown_key(str(name), path, root))
+            if inner is not None or step == ANY_NAME:
                 table[name] = _read(inner, key.inner[step], (*path, step), root, folder)
         return table
     if Form.FUNCTION in key.marks:
@@ -64,7 +66,7 @@ def _read(value: Any, key: Key, path: tuple[str, ...], root: Key, folder: Path) 
     if Form.NAME in key.marks and isinstance(value, list | tuple):
         return [str(name) for name in value]
     if Form.PATH in key.marks and not callable(value):
-        several = value if isinstance(value, list | tuple) and value else [value]
+        several = value if key.is_list and isinstance(value, list | tuple) and value else [value]
         paths = list(dict.fromkeys(_path(path[-1], one, folder) for one in several))
         return paths if len(paths) > 1 else paths[0]
     return str(value) if Form.NAME in key.marks and type(value) is int else value

@@ -120,8 +120,10 @@ class Settings(Table, frozen=True):
 
 
 def as_builtins(value: object) -> Any:
-    def plain(other: object) -> str:
-        return str(other) if isinstance(other, str | UserFunction) else name_of(other)
+    def plain(other: Any) -> Any:
+        if isinstance(other, str | UserFunction):
+            return str(other)
+        return name_of(other) if callable(other) else other.tolist()  # of NumPy
 
     return msgspec.to_builtins(value, enc_hook=plain)
 

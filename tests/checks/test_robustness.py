@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 from crackqa import CrackQAError, evaluate
+from crackqa.checks import audit
 from crackqa.pixels.perturbations import PERTURBATIONS, Perturbation
 
 import kit
@@ -92,3 +93,9 @@ def test_each_change_is_seeded_and_stays_a_picture(name, channels):
 def test_faults(tests, words, good):
     with pytest.raises(CrackQAError, match=words):
         evaluate(kit.nearest_colour, good, robustness=tests)
+
+
+def test_another_check_s_perturbation_cannot_take_its_place(good, monkeypatch):
+    monkeypatch.setattr(audit.CHECK, "perturbations", lambda _: [Perturbation("darker", 0.1)])
+    with pytest.raises(CrackQAError, match=r"would be called \[darker\]"):
+        evaluate(kit.nearest_colour, good, robustness={"darker": 0.02})

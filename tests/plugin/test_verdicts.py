@@ -342,6 +342,11 @@ def test_error(gate, fault, words, good, tmp_path, pytester):
     assert "could not be judged" in (pytester.path / "reports/report.html").read_text()
 
 
+def test_an_error_keeps_what_was_planned(gate):
+    result = gate("--crackqa-baseline=absent.csv", settings="min_images = 5")
+    assert (result.outcome, result.verdict["eased"]) == (("error", 4), ["min_images 5"])
+
+
 def test_the_set_is_scored_once_in_all(gate, pytester):
     model = f"""
 import numpy as np

@@ -6,8 +6,10 @@ import pytest
 
 import crackqa
 from crackqa import CrackQAError
-from crackqa.checks import load_settings
+from crackqa.checks import TABLES, load_settings
 from crackqa.settings.files import find_config
+from crackqa.settings.keys import Table, Verify
+from crackqa.settings.load import load as load_tables
 
 
 def load(tmp_path, content, **options):
@@ -115,3 +117,36 @@ def test_every_key_is_documented():
     keys = {name for path, _ in load_settings(None, {}, Path()).keys().walk() for name in path}
     keys -= {"NAME"}
     assert [key for key in keys if not any(f"{mark}{key}" in manual for mark in "`[.")] == []
+
+
+class Limit(Table, frozen=True):
+    max_ms: float = 50
+
+
+class Added(Table, frozen=True):
+    boards: tuple[Limit, ...] = ()
+    either: float | Limit | None = None
+    thresholds: Limit = Limit()
+    baseline: Limit = Limit()
+
+
+@pytest.mark.parametrize("given", [{"boards": [{"max_s": 1}]}, {"either": {"max_s": 1}}], ids=str)
+def test_a_typo_is_found_in_any_shape_of_table(given):
+    with pytest.raises(CrackQAError, match='Did you mean "max_ms"'):
+        load_tables([*TABLES, Added], None, given, Path())
+
+
+def test_a_shared_header_keeps_its_short_form_and_lends_no_rule():
+    settings = load_tables([*TABLES, Added], None, {"baseline": "/old"}, Path())
+    rules = dict(settings.keys().rules())
+    assert settings.as_dict()["baseline"]["model"] == "/old"
+    assert (rules["thresholds", "max_ms"], rules["boards",]) == (Verify.SAME, Verify.SAME)
+    assert rules["thresholds", "recall"] is Verify.IN_GATES
+
+
+@pytest.mark.parametrize(
+    "given", [{"robustness": {"noise": None}}, {"thresholds": {0: 1}}, {"model": ["a"]}], ids=str
+)
+def test_faults_from_python(given):
+    with pytest.raises(CrackQAError):
+        load_settings(None, given, Path())
