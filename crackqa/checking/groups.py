@@ -10,8 +10,10 @@ from crackqa.arrays import Array
 def components(count: int, pairs: Sequence[Array]) -> Array:
     """A number for each image, shared by those that the (2, n) arrays of `pairs` connect."""
     left, right = np.hstack(pairs)
-    if (left == right).all():
-        return np.arange(count)
+    lowest = np.arange(count)
+    np.minimum.at(lowest, np.maximum(left, right), np.minimum(left, right))
+    if (lowest[left] == lowest[right]).all():  # plain copies, for which the import is not worth it
+        return lowest
     from scipy.sparse import coo_array, csgraph
 
     links = coo_array((np.ones(len(left), bool), (left, right)), (count, count))
