@@ -1,3 +1,4 @@
+import contextlib
 import os
 import threading
 import time
@@ -123,7 +124,13 @@ def test_long_scoring_shows_progress_on_a_terminal(monkeypatch):
     with progress.progress(os.ttyname(terminal), "scoring", 10) as advance:
         time.sleep(0.2)  # the bar is redrawn at most ten times a second
         advance(4)
-    assert b"4/10" in os.read(screen, 1000)
+    os.close(terminal)
+    shown = b""
+    # Writes arrive in pieces, and Linux reports the end of them as an error.
+    with contextlib.suppress(OSError):
+        while piece := os.read(screen, 1000):
+            shown += piece
+    assert b"4/10" in shown
 
 
 RANDOM = np.random.default_rng(0)
