@@ -11,7 +11,7 @@ from msgspec import structs
 
 from crackqa.arrays import Array
 from crackqa.checking import wiring
-from crackqa.checking.check import Check, CheckContext
+from crackqa.checking.check import Check, CheckContext, perturbations_of
 from crackqa.errors import CrackQAError
 from crackqa.metrics.intervals import clopper_pearson_lower
 from crackqa.pixels.perturbations import Perturbation
@@ -68,7 +68,7 @@ class Confirmation:
             Confirmation(other, self._checks).confirm(gates)
 
     def _perturbations(self, name: str) -> list[Perturbation]:
-        return [] if name else [one for check in self._checks for one in check.perturbations()]
+        return [] if name else perturbations_of(self._checks)
 
     def _as_stored(self, names: list[str]) -> CheckContext:
         context = self._context

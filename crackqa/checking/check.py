@@ -171,3 +171,8 @@ class Check(Generic[SomeTable]):
     def summary(record: Record) -> str | None:
         """A line for the terminal and summary.md."""
         return None
+
+
+def perturbations_of(checks: Iterable[Check[Any]]) -> list[Perturbation]:
+    """Each once, however many checks ask for it."""
+    return list(dict.fromkeys(one for check in checks for one in check.perturbations()))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, Scope
+from crackqa.checking.check import Check, Scope, perturbations_of
 from crackqa.errors import CrackQAError
 from crackqa.pixels.preprocess import check_preprocess
 from crackqa.settings.keys import Verify, value_at
@@ -43,7 +43,7 @@ class Plan:
         check_preprocess(scope.settings.preprocess)
         self.scope, self.checks = scope, [check(scope) for check in CHECKS]
         self.gates = [gate for check in self.checks for gate in check.planned]
-        self.perturbations = list(dict.fromkeys(p for c in self.checks for p in c.perturbations()))
+        self.perturbations = perturbations_of(self.checks)
         names = Counter([*(g.id for g in self.gates), *(f"[{p.name}]" for p in self.perturbations)])
         if twice := [name for name, uses in names.items() if uses > 1]:
             raise CrackQAError(

@@ -3,6 +3,8 @@ import pytest
 from PIL import Image
 
 from crackqa import CrackQAError, evaluate
+from crackqa.checks.audit import AuditCheck
+from crackqa.pixels.perturbations import Perturbation
 
 import kit
 
@@ -62,6 +64,16 @@ def test_a_resize_is_confirmed_against_every_gate(six_grainy):
         assert evaluate(model, six_grainy, preprocess=SMALL, **settings)
         with pytest.raises(CrackQAError, match=f"depends on the resize.*fails?: {gate}"):
             evaluate(model, six_grainy, preprocess=OPEN, **settings)
+
+
+def test_two_checks_may_ask_for_one_perturbation(good, monkeypatch):
+    def fails_if_dark(batch):
+        is_dark = batch.max(axis=(1, 2, 3)) < 0.2
+        return np.where(is_dark[:, None], -1, 1) * kit.nearest_colour(batch)
+
+    monkeypatch.setattr(AuditCheck, "perturbations", lambda _: [Perturbation("darker", 0.9)])
+    robustness = {"darker": {"limit": 1, "strength": 0.9}}
+    assert evaluate(fails_if_dark, good, preprocess=OPEN, robustness=robustness)
 
 
 def test_wide_margins_need_only_a_sample(six_grainy):
