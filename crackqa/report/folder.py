@@ -85,10 +85,9 @@ class ReportFolder(ExitStack):
         (self.path / "summary.md").write_text(summary, encoding="utf-8")
         self.write_junit(record)
         if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            # It is absent inside a container, which is no reason to fail.
             with suppress(OSError), open(step_summary, "a", encoding="utf-8") as stream:
-                stream.write(
-                    f"\n{summary}"
-                )  # absent inside a container, which is no reason to fail
+                stream.write(f"\n{summary}")
         draft = self.path / f".{VERDICT}.part"
         document = json.dumps(as_builtins(record), indent=1, ensure_ascii=False, allow_nan=False)
         draft.write_text(f"{document}\n", encoding="utf-8", errors="backslashreplace")

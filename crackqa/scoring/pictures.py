@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
@@ -33,11 +33,9 @@ class PictureService:
             hashes = [self.predictions.hashes[index] for index in first]
             self._resized = scored.scorer.cache.pictures(self._views[None], hashes)
 
-    @contextmanager
-    def original(self, sample: Sample, longest: int) -> Iterator[Array]:
+    def original(self, sample: Sample, longest: int) -> AbstractContextManager[Array]:
         """It may come shrunk, to no less than `longest` pixels."""
-        with pixels_of(sample, self._decoding, preview=longest) as pixels:
-            yield pixels
+        return pixels_of(sample, self._decoding, preview=longest)
 
     @contextmanager
     def as_given(self, index: int, perturbation: str | None = None) -> Iterator[Array | None]:

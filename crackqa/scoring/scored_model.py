@@ -105,9 +105,9 @@ def score(
     scoring: ScoringContext,
     perturbations: Sequence[Perturbation] = (),
 ) -> Scored:
-    samples = data.samples()
     if isinstance(source, Model):
         return _score_model(Scorer(source, preprocess, data.classes, scoring), data, perturbations)
+    samples = data.samples()
     with progress(scoring.terminal, "reading", len(samples)) as advance:
         read = gather(scoring.survey(samples, decoding_of(preprocess)), samples, advance)
     refuse_unreadable(read.problems, samples)
