@@ -13,6 +13,7 @@ from msgspec import structs
 
 from crackqa.checking.assumptions import Confirmation, other_choices
 from crackqa.checking.check import CheckContext, Scope
+from crackqa.checking.copies import gates_of, run_checks, with_further_copies
 from crackqa.checking.diagnosis import diagnose
 from crackqa.checks import Plan, gated_columns, load_settings
 from crackqa.errors import CrackQAError, explained
@@ -148,11 +149,14 @@ def examine(
         )
         if on_scored is not None:
             on_scored(record)
-        context = CheckContext(settings, scoring, {"": scored})
+        by_place = settings.confidence or any(one.needs_places and one.planned for one in checks)
+        context = CheckContext.of(scored, scoring, by_place=bool(by_place))
         for check in checks:
             context = replace(context, models=context.models | check.other_models(context))
-        results = {check.name: check.run(context) for check in checks}
-        gates = [gate for result in results.values() for gate in result.gates]
+        results = run_checks(checks, context)
+        if closer := with_further_copies(context, gates_of(results)):
+            context, results = closer, run_checks(checks, closer)
+        gates = gates_of(results)
         findings = [finding for result in results.values() for finding in result.findings]
         decision = decide(plan.gates, gates, None, settings.require)
         if is_rejected := decision.verdict == "rejected":

@@ -39,12 +39,16 @@ class Gate(Struct, frozen=True):
 
 
 class Twin(Struct, frozen=True):
-    """A validation image, and the training image that shows the same picture."""
+    """A validation image, and a training image that shows the same pavement."""
 
     file: str
     twin: str
     similarity: float
     mirrored: bool
+    overlap: float = 1.0
+    """The share of the validation image that the twin covers."""
+    transform: tuple[float, ...] = (1, 0, 0, 0, 1, 0, 0, 0, 1)
+    """3x3, by rows, from the one's unit square to the other's."""
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -157,6 +161,16 @@ class Comparison(Struct, frozen=True):
     p_values: dict[str, float]
 
 
+class Part(Struct, frozen=True):
+    """Some of the validation images."""
+
+    images: int
+    accuracy: float
+    macro_recall: float
+    """Over the classes that occur in it."""
+    recall: dict[str, float]
+
+
 class TrainRecord(Struct, frozen=True):
     """The training set that was searched for leaks."""
 
@@ -165,6 +179,8 @@ class TrainRecord(Struct, frozen=True):
     images: int
     ignored: list[str]
     listing_sha256: str
+    leaked: Part | None = None
+    rest: Part | None = None
 
 
 class Slice(Struct, frozen=True):

@@ -46,11 +46,20 @@ def checkpoint(tmp_path_factory):
     return kit.save_checkpoint(tmp_path_factory.mktemp("checkpoint") / "model")
 
 
+def _photographs(variable):
+    if variable not in os.environ:
+        pytest.skip(f"set {variable} to those photographs; see docs/development.md")
+    return Path(os.environ[variable]).resolve()
+
+
 @pytest.fixture(scope="session")
 def roads():
-    if "CRACKQA_ROADS" not in os.environ:
-        pytest.skip("set CRACKQA_ROADS to the road photographs and their models")
-    return Path(os.environ["CRACKQA_ROADS"]).resolve()
+    return _photographs("CRACKQA_ROADS")
+
+
+@pytest.fixture(scope="session")
+def highways():
+    return _photographs("CRACKQA_HIGHWAYS")
 
 
 @pytest.fixture

@@ -15,7 +15,17 @@ MODULES = {
 }
 ORDER = [
     *("version", "arrays", "record", "i18n", "text", "errors", "terminal", "settings", "metrics"),
-    *("samples", "pixels", "models", "scoring", "checking", "checks", "verdict", "report"),
+    *(
+        "samples",
+        "pixels",
+        "models",
+        "scoring",
+        "matching",
+        "checking",
+        "checks",
+        "verdict",
+        "report",
+    ),
     *("evaluation", "options", "run", "plugin", "suite", "training", "demo", "cli"),
 ]
 ONLY_IN = {

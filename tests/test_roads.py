@@ -1,16 +1,13 @@
 """Known answers on real photographs, from models written by TensorFlow 1.13."""
 
 import csv
-import shutil
 import tomllib
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from crackqa import CrackQAError, evaluate
-from crackqa.checking import twins as matching
 
 import kit
 
@@ -162,51 +159,6 @@ def test_images_stored_turned_are_asked_about(judge, roads, tmp_path):
     assert judge("leaky", tmp_path, preprocess={"exif": True}).metrics.accuracy == 0.978
 
 
-def test_leaks(judge, roads, tmp_path, monkeypatch):
-    monkeypatch.setattr(matching, "SAME_PICTURE", 0.5)  # no unrelated pair comes even this near
-    planted = {(row["validation"], row["train"]) for row in rows(roads / "train-sample.leaks.csv")}
-    result = judge("leaky", train=roads / "train-sample")
-    twins = kit.finding(result, "leak").twins
-    assert kit.failed(result) == ["no_leakage"]
-    assert min(twin.similarity for twin in twins) >= 0.87
-    assert {(t.file, t.twin) for t in twins if "composite" not in t.file} == planted
-    assert sorted(t.file[12:15] for t in twins if "composite" in t.file) == [
-        "007",
-        "015",
-        "051",
-        "065",
-        "078",
-    ]
-    names = {twin.partition("/")[2] for _, twin in planted}
-    clean = shutil.copytree(
-        roads / "train-sample", tmp_path / "train", ignore=shutil.ignore_patterns(*names)
-    )
-    assert judge("leaky", train=clean)
-
-
-@pytest.mark.parametrize("size", [64, 100, 224])
-@pytest.mark.parametrize("method", ["pillow-nearest", "INTER_NEAREST", "INTER_LINEAR"])
-def test_leaks_resized_without_smoothing(judge, roads, tmp_path, method, size):
-    files = sorted(roads.glob("validation/[0134]/*"))[::4]
-    for number, file in enumerate(files):
-        image = (
-            Image.open(file).transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-            if number % 2
-            else Image.open(file)
-        )
-        if method == "pillow-nearest":
-            image = image.resize((size, size), Image.Resampling.NEAREST)
-        else:
-            image = Image.fromarray(
-                cv2.resize(np.asarray(image), (size, size), interpolation=getattr(cv2, method))
-            )
-        image.save(tmp_path / f"{file.parent.name}-{file.name}", quality=90)
-    twins = kit.finding(judge("leaky", train=tmp_path), "leak").twins
-    real = [twin for twin in twins if "composite" not in twin.file]
-    assert all(twin.file.replace("/", "-") == twin.twin for twin in real)
-    assert len(real) == len(files) == 100
-
-
 def test_baseline_both_ways(judge, roads):
     forward = judge("honest", baseline=roads / "models/early")
     assert (
@@ -221,10 +173,26 @@ def test_baseline_both_ways(judge, roads):
     )
 
 
+def test_paired_intervals_by_scene(judge, roads):
+    def gate(model, baseline):
+        result = judge(model, "validation.csv", group="scene", baseline=roads / "models" / baseline)
+        return result.gate("no_regression[accuracy]")
+
+    better, worse, same = gate("honest", "early"), gate("early", "honest"), gate("honest", "honest")
+    low, high = better.interval
+    assert low < -0.152 < -0.072 < high < 0  # a bootstrap of the scenes gives the inner two
+    assert high - low < 2 * (0.152 - 0.072)
+    assert "; better;" in better.message
+    assert (worse.interval[0] > 0, "the drop is real" in worse.message) == (True, True)
+    assert same.interval == (0, 0)
+
+
 def test_confidence_groups_and_slices(judge):
     result = judge("leaky", confidence=0.95)
-    assert kit.failed(result) == ["recall[longitudinal]"]
-    assert "want of evidence" in result.gate("recall[longitudinal]").message
+    assert "recall[longitudinal]" in kit.failed(result)
+    assert all("want of evidence" in gate.message for gate in result.record.failed)
+    assert "places (now " in result.gate("recall[longitudinal]").message
+    assert result.gate("recall[transverse]").lower_bound < 0.05 ** (1 / 60)  # not 100 units
     grouped = judge("leaky", "validation.csv", confidence=0.95, group="scene", slices=["distance"])
     assert grouped.gate("accuracy").lower_bound < result.gate("accuracy").lower_bound
     assert sum(one.images for one in grouped.record.slices) == 500
@@ -236,3 +204,7 @@ def test_field_tests(judge):
         0.162,
         0.012,
     ]
+
+
+def test_there_is_no_shortcut(judge):
+    assert kit.finding(judge("honest"), "shortcut") is None

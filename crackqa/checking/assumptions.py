@@ -12,6 +12,7 @@ from msgspec import structs
 from crackqa.arrays import Array
 from crackqa.checking import wiring
 from crackqa.checking.check import Check, CheckContext, perturbations_of
+from crackqa.checking.copies import gates_of, run_checks
 from crackqa.errors import CrackQAError
 from crackqa.metrics.intervals import clopper_pearson_lower
 from crackqa.pixels.perturbations import Perturbation
@@ -137,7 +138,7 @@ class Confirmation:
     def _require_pass(
         self, alternative: Alternative, other: CheckContext, checks: Sequence[Check[Any]]
     ) -> list[Gate]:
-        gates = [gate for check in checks for gate in check.run(other).gates]
+        gates = gates_of(run_checks(checks, other))
         if not (failed := [gate.id for gate in gates if not gate.passed]):
             return gates
         name, keys = alternative.models[0], " and ".join(alternative.values)

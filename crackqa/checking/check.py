@@ -10,8 +10,11 @@ from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.checking import wording
-from crackqa.checking.groups import components, equal_pairs
+from crackqa.matching.groups import components, equal_pairs
+from crackqa.matching.images import images_of
+from crackqa.matching.places import Grouping, Places
 from crackqa.pixels.perturbations import Perturbation
+from crackqa.pixels.preprocess import decoding_of
 from crackqa.record import SHARE, Finding, Gate, Record
 from crackqa.samples.classes import Classes
 from crackqa.samples.dataset import Dataset
@@ -48,6 +51,8 @@ class PlannedGate:
     at_most: bool = False
     default: float | None = None
     """A threshold easier than this is named in the verdict line."""
+    setting: str = ""
+    """The key that sets the threshold, where the id does not tell."""
 
     def is_easier(self, threshold: float, *, than: float) -> bool:
         return threshold > than if self.at_most else threshold < than
@@ -72,6 +77,20 @@ class CheckContext:
     scoring: ScoringContext
     models: dict[str, Scored]
     """The candidate under "", and each model that it is compared with under its table's name."""
+    places: Places
+    grouping: Grouping
+    """The copies and places that are known so far."""
+    counts_once: bool = False
+    """Whether `rows` leaves out the copies."""
+
+    @classmethod
+    def of(cls, scored: Scored, scoring: ScoringContext, *, by_place: bool) -> "CheckContext":
+        """With `by_place`, every image is searched for the others of its place."""
+        settings, predictions = scoring.settings, scored.predictions
+        images = images_of(predictions.data.samples(), predictions.hashes, scored.image_stats)
+        places = Places(images, scored.image_stats, decoding_of(settings.preprocess), scoring)
+        grouping = places.by_keypoints() if by_place else places.by_fingerprint
+        return cls(settings, scoring, {"": scored}, places, grouping)
 
     @property
     def scored(self) -> Scored:
@@ -87,16 +106,21 @@ class CheckContext:
 
     @cached_property
     def picture(self) -> Array:
-        """A number for each image, shared by those with identical pixels."""
-        return np.unique(self.scored.image_stats["pixels"], return_inverse=True)[1]
+        """A number for each image, shared by its copies under the same label."""
+        return np.asarray(self.grouping.picture * len(self.data.classes) + self.data.labels)
 
     @cached_property
     def unit(self) -> Array:
-        """A number for each image's independent unit. Copies are no more evidence than one."""
+        """A number for each image's independent unit: its place, joined with its `group`."""
         if self.settings.group is None:
-            return self.picture
-        groups = np.array(self.data.column(self.settings.group))
-        return components(len(groups), [equal_pairs(self.picture), equal_pairs(groups)])
+            return self.grouping.place
+        keys = self.grouping.place, np.array(self.data.column(self.settings.group))
+        return components(len(self.data), [equal_pairs(one) for one in keys])
+
+    def rows(self, among: Array | None = None) -> Array:
+        """The indices, of all or of those `among`, that a gate is to be judged on."""
+        among = np.arange(len(self.data)) if among is None else among
+        return self.places.one_of_each(self.picture, among) if self.counts_once else among
 
 
 @dataclass
@@ -126,7 +150,9 @@ class Check(Generic[SomeTable]):
     priority: ClassVar[int] = 1
     """In a list of what was not checked, the lowest comes first."""
     uses_predictions: ClassVar[bool] = True
-    """If so, it runs again for each alternative to what was assumed."""
+    """If so, it runs again with each picture counted once, and for what was only assumed."""
+    needs_places: ClassVar[bool] = False
+    """If so, and it plans a gate, the whole set is searched for images of the same place."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope

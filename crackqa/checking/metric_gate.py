@@ -1,6 +1,7 @@
 """Judge one metric against one threshold: exactly, with its uncertainty, and in words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -17,7 +18,7 @@ from crackqa.metrics.confusion import ConfusionMatrix, sides
 from crackqa.metrics.definitions import Metric
 from crackqa.metrics.intervals import Evidence, Units, clopper_pearson_lower
 from crackqa.metrics.margins import margin
-from crackqa.record import Gate
+from crackqa.record import Gate, Part
 from crackqa.text import counted, exact
 
 
@@ -31,7 +32,8 @@ class Subset:
     classes: int
 
     @classmethod
-    def of(cls, context: CheckContext, among: Array | slice = slice(None)) -> "Subset":
+    def of(cls, context: CheckContext, among: Array | None = None) -> "Subset":
+        among = context.rows(among)
         true, predicted = context.data.labels[among], context.predictions.predicted[among]
         unit = np.unique(context.unit[among], return_inverse=True)[1]
         return cls(true, predicted, unit, len(context.data.classes))
@@ -40,6 +42,12 @@ class Subset:
         """With two classes: the positive side, then the other."""
         side = sides(self.classes, index, is_positive=is_positive)
         return Subset(side[self.true], side[self.predicted], self.unit, 2)
+
+    def measured(self, names: Sequence[str]) -> Part:
+        counts, present = self.counts, tuple(np.unique(self.true).tolist())
+        recall = {names[i]: float(Metric("recall", (i,)).exact(counts)) for i in present}
+        macro_recall = float(Metric("macro_recall", present).exact(counts))
+        return Part(len(self.true), float(Metric("accuracy").exact(counts)), macro_recall, recall)
 
     @cached_property
     def counts(self) -> Array:
@@ -56,10 +64,10 @@ def metric_gate(
     subset: Subset,
     context: CheckContext,
     *,
-    distinct: int | None = None,
+    rests_on: Array | None = None,
     why: str = "",
 ) -> Gate:
-    """`distinct` is how many different pictures it rests on, if it needs `min_images` of them.
+    """`rests_on` are the images that must show `min_images` different places, if any must.
 
     `why` is added to the message of a failure.
     """
@@ -84,8 +92,17 @@ def metric_gate(
     fixed_totals = metric.name in ("recall", "specificity", "accuracy", "macro_recall")
     is_exact = fixed_totals and (bound is None or (share is not None and evidence.trials == share))
     distance = wording.margin(images, is_exact=is_exact)
-    if distinct is not None and distinct < fewest:
+    if rests_on is None:
+        distinct = fewest
+    elif value <= exact(threshold):  # it fails anyway, so no keypoints are spent on it
+        distinct = context.places.pictures(rests_on)
+    else:
+        distinct = context.places.count(rests_on, fewest)
+    if rests_on is not None and distinct < fewest:
         have = counted(distinct, "distinct image")
+        if distinct < len(rests_on):
+            why_fewer = _("copies and views of one place count once, and blank frames not at all")
+            have = _("{have} among {all:,} ({why})", have=have, all=len(rests_on), why=why_fewer)
         few = _("only {images}, and min_images is {fewest}", images=have, fewest=fewest)
         if value <= exact(threshold):
             return replace(gate, message=sentence(standing, why, _("it also has {few}", few=few)))
@@ -95,8 +112,8 @@ def metric_gate(
         return replace(gate, passed=False, message=message, images_needed=fewest)
     needed = None
     if not passed and value > exact(threshold):
-        rests_on = share[1] if share else len(subset.true)
-        needed, remedy = _what_would_settle(evidence, rests_on, planned, context)
+        size = share[1] if share else len(subset.true)
+        needed, remedy = _what_would_settle(evidence, size, planned, context)
         standing, why = (
             sentence(standing, _("it fails only for want of evidence: {remedy}", remedy=remedy)),
             "",
@@ -112,8 +129,10 @@ def _what_would_settle(
     if growth is None:
         return None, _("it is too close to the threshold for any practical set to settle")
     needed, groups = math.ceil(images * growth), ""
+    counts = {"more": math.ceil(evidence.units * growth), "now": evidence.units}
     if column := context.settings.group:
-        counts = {"more": math.ceil(evidence.units * growth), "now": evidence.units}
         groups = _(" from about {more:,} {column} groups (now {now:,})", column=column, **counts)
+    elif evidence.units < images:
+        groups = _(" from about {more:,} places (now {now:,})", **counts)
     amount = {"needed": needed, "groups": groups}
     return needed, _("at this rate, about {needed:,} images{groups} would settle it", **amount)

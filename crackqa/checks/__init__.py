@@ -19,6 +19,7 @@ _MODULES = (
     "repeatable",
     "baseline",
     "leaks",
+    "shortcuts",
     "audit",
     "slices",
     "robustness",
@@ -54,6 +55,7 @@ class Plan:
         """Every setting that makes the run easier than the default."""
         notes = [
             f"{gate.id} {wording.limit(gate.threshold, gate.unit)}"
+            + (f" ({gate.setting})" if gate.setting else "")
             for gate in self.gates
             if gate.default is not None and gate.is_easier(gate.threshold, than=gate.default)
         ]

@@ -10,17 +10,15 @@ from msgspec.structs import replace
 from crackqa.arrays import Array
 from crackqa.checking import wiring
 from crackqa.checking.check import Check, CheckContext, CheckResult
-from crackqa.checking.groups import components, equal_pairs, members_by_key
 from crackqa.i18n import _
-from crackqa.pixels.fingerprint import SIDE, is_blank, unit_vectors
+from crackqa.matching.groups import members_by_key
+from crackqa.matching.twins import best_turns, is_sideways
+from crackqa.pixels.fingerprint import is_blank
 from crackqa.record import Finding
 from crackqa.scoring.scored_model import Scored, ScoredModel
 from crackqa.settings.keys import Table
 from crackqa.text import counted
 
-_DUPLICATE = 0.9
-_SIGNS_APART = 0.2 * SIDE * SIDE
-_AT_ONCE = 2048
 _CONFIDENT = 0.8
 _CREDIBLE = 0.7
 _MOST_SUSPECTS = 10
@@ -39,13 +37,16 @@ class AuditCheck(Check[Table]):
             if files := [path for group in paths for path in group]:
                 findings.append(replace(Finding(kind, message, files, paths), **shown))
 
-        alike = look_alikes(image_stats)
-        repeats = [group for group in alike if not np.ptp(data.labels[group])]
-        clashes = [group for group in alike if np.ptp(data.labels[group])]
-        blank, suspects = np.flatnonzero(is_blank(image_stats)), _suspects(context.scored)
+        is_empty = is_blank(image_stats)
+        repeats = _shared(context.picture, ~is_empty)
+        alike = _shared(context.places.by_fingerprint.picture, ~is_empty)
+        clashes = [
+            one for one in alike if _clash(data.labels[one], image_stats["fingerprint"][one])
+        ]
+        blank, suspects = np.flatnonzero(is_empty), _suspects(context.scored)
         message = _(
-            "{pictures} more than once, or nearly so, in {files:,} files. Duplicates weigh on the "
-            "metrics; keep one of each.",
+            "{pictures} more than once, or nearly so, in {files:,} files. Copies weigh on the "
+            "figures, so the gates were also judged with each counted once; keep one of each.",
             pictures=counted(len(repeats), "picture occurs", "pictures occur"),
             files=sum(map(len, repeats)),
         )
@@ -75,34 +76,18 @@ class AuditCheck(Check[Table]):
         return CheckResult(findings=findings)
 
 
-def look_alikes(image_stats: Array) -> list[Array]:
-    """Groups of identical or nearly identical pictures, without comparing every pair.
+def _shared(keys: Array, counts: Array) -> list[Array]:
+    """The groups of several images, the largest first."""
+    _, kind, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    linked = np.flatnonzero(counts & (sizes[kind] > 1))
+    groups = (linked[members] for members in members_by_key(keys[linked]).values())
+    return sorted(groups, key=lambda group: (-len(group), group[0]))
 
-    Sorting by the signs in one row of the fingerprints brings near-copies side by side, and each
-    of the 32 rows gives them another chance to meet.
-    """
-    fingerprints, pairs = image_stats["fingerprint"], [equal_pairs(image_stats["pixels"])]
-    group = components(len(image_stats), pairs)
-    chunks = range(0, len(image_stats), _AT_ONCE)
-    signs = np.vstack([np.packbits(fingerprints[i : i + _AT_ONCE] > 0, axis=2) for i in chunks])
-    rows, words = signs.view(">u4")[:, :, 0], signs.reshape(len(image_stats), -1).view(np.uint64)
-    for row in range(SIDE):
-        order = np.argsort(rows[:, row], kind="stable")
-        left, right = order[:-1], order[1:]
-        close = np.bitwise_count(words[left] ^ words[right]).sum(axis=1) <= _SIGNS_APART
-        candidates = np.flatnonzero(close & (group[left] != group[right]))
-        for start in range(0, len(candidates), _AT_ONCE):
-            some = candidates[start : start + _AT_ONCE]
-            vectors = (
-                unit_vectors(fingerprints[left[some]]),
-                unit_vectors(fingerprints[right[some]]),
-            )
-            same = some[np.einsum("nij,nij->n", *vectors) >= _DUPLICATE]
-            pairs.append(np.stack([left[same], right[same]]))
-        if len(candidates):
-            group = components(len(image_stats), pairs)
-    linked = np.flatnonzero(np.bincount(group)[group] > 1)
-    return [linked[members] for members in members_by_key(group[linked]).values()]
+
+def _clash(labels: Array, fingerprints: Array) -> bool:
+    """A quarter turn may rightly change the label."""
+    sideways = is_sideways(best_turns(fingerprints[np.zeros_like(labels)], fingerprints)[1])
+    return any(len(set(labels[sideways == side].tolist())) > 1 for side in (False, True))
 
 
 def _suspects(scored: Scored) -> Array:

@@ -17,7 +17,7 @@ from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.metrics.definitions import OVERALL, PER_CLASS
-from crackqa.metrics.paired import Paired, holm
+from crackqa.metrics.paired import Paired, holm, holm_levels
 from crackqa.pixels.preprocess import check_preprocess
 from crackqa.record import LOSS, Comparison, Gate, Record, Shift
 from crackqa.scoring.predictions import measure
@@ -117,14 +117,19 @@ class BaselineCheck(Check[BaselineSettings]):
         if (old := context.models.get(self.name)) is None:
             return CheckResult()
         new, data, was_right = context.predictions, context.data, old.predictions.correct
-        parts = [np.ones(len(data), bool), *(data.labels == index for index in data.classes.tested)]
+        rows = context.rows()
+        parts = [rows, *(rows[data.labels[rows] == index] for index in data.classes.tested)]
         pairs = [Paired.of(was_right[one], new.correct[one], context.unit[one]) for one in parts]
         overall, *by_class = (pair.p_worse() for pair in pairs)
         rivals = [[], *(by_class[:i] + by_class[i + 1 :] for i in range(len(by_class)))]
         ids = (gate.id for gate in self.planned)
         p_values = dict(zip(ids, [overall, *holm(by_class)], strict=True))
-        before = [Fraction(int(was_right[part].sum()), int(part.sum())) for part in parts]
-        gates = list(map(_gate, self.planned, pairs, p_values.values(), rivals, before))
+        before = [Fraction(int(was_right[part].sum()), len(part)) for part in parts]
+        levels = [_LEVEL, *holm_levels(by_class, _LEVEL)]
+        intervals = [pair.drop_interval(level) for pair, level in zip(pairs, levels, strict=True)]
+        if _is_same_model(old, context.scored):
+            intervals = [(0.0, 0.0)] * len(pairs)
+        gates = list(map(_gate, self.planned, pairs, p_values.values(), rivals, before, intervals))
         was, after = (_figures(scored, context.settings) for scored in (old, context.scored))
         shifts = {n: Shift(was[n], now, now - was[n], n in _SHOWN) for n, now in after.items()}
         names = ["accuracy", *(f"recall[{gate.label}]" for gate in self.planned[1:])]
@@ -192,10 +197,22 @@ def _refuse_cure(search: wiring.Search, old: Scored, config: str | None) -> None
         )
 
 
+def _is_same_model(old: Scored, new: Scored) -> bool:
+    """Then no other image could tell them apart either."""
+    one, other = ((s.record.sha256, s.record.preprocess, s.record.info) for s in (old, new))
+    is_alike = np.array_equal(old.predictions.predicted, new.predictions.predicted)
+    return bool(one[0]) and one == other and is_alike
+
+
 def _gate(
-    planned: PlannedGate, pair: Paired, p: float, other_ps: list[float], before: Fraction
+    planned: PlannedGate,
+    pair: Paired,
+    p: float,
+    other_ps: list[float],
+    before: Fraction,
+    interval: tuple[float, float],
 ) -> Gate:
-    limit, drop, (low, high) = planned.threshold, pair.drop, pair.drop_interval()
+    limit, drop, (low, high) = planned.threshold, pair.drop, interval
     figures = {
         "before": percent(before),
         "after": percent(before - drop),
@@ -227,7 +244,7 @@ def _reading(gate: Gate, p: float) -> str:
     elif (gate.value or 0) > 0:
         words = _("not shown to be worse")
     else:
-        return _("no drop")
+        return _("better") if gate.interval and gate.interval[1] < 0 else _("no drop")
     return _("{words} (p = {p:.2g})", words=words, p=p)
 
 

@@ -1,38 +1,40 @@
-"""Validation images that are also in the training set: copied, re-saved, resized or mirrored."""
+"""Validation images whose pavement the training set shows too."""
 
 import os
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Annotated
 
 import numpy as np
+from msgspec.structs import replace
 
-from crackqa.checking import twins
+from crackqa.arrays import Array
 from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.metric_gate import Subset
 from crackqa.checking.same_inputs import is_same_place
-from crackqa.checking.twins import Match
 from crackqa.checking.wording import sentence
-from crackqa.i18n import _
-from crackqa.pixels.decode import pixels_of
+from crackqa.i18n import _, joined
+from crackqa.matching.leak_search import Leaks, find_leaks
 from crackqa.pixels.preprocess import decoding_of
-from crackqa.record import Finding, Record, TrainRecord, Twin
+from crackqa.record import SHARE, Finding, Gate, Part, Record, TrainRecord, Twin
 from crackqa.samples.dataset import Sample
 from crackqa.samples.training_set import list_training_set
-from crackqa.scoring.progress import progress
 from crackqa.scoring.scored_model import ask_for_bits
-from crackqa.scoring.stream import gather, prefetch_map, refuse_unreadable
 from crackqa.settings.keys import Form, Table, Verify
-from crackqa.settings.schema import Settings
-from crackqa.text import counted, listing
+from crackqa.settings.schema import Settings, check_share
+from crackqa.text import counted, exact, listing, percent
 
 _ID = "no_leakage"
-_TRAINING_AT_ONCE = 4096
-_STACK = "holds several frames, which cannot be searched; save each as a file"
 
 
 class LeakSettings(Table, frozen=True):
     """This check's keys."""
 
     train: Annotated[str | tuple[str, ...] | None, Form.PATH, Verify.BY_OWNER] = None
+    max_leaked: Annotated[float, Verify.IN_GATES] = 0.0
+
+    def __post_init__(self) -> None:
+        check_share("max_leaked", self.max_leaked)
 
     @property
     def sets(self) -> tuple[str, ...]:
@@ -40,16 +42,18 @@ class LeakSettings(Table, frozen=True):
 
 
 class LeakCheck(Check[LeakSettings]):
-    """No validation image may have a twin in the training set."""
+    """No more than `max_leaked` of the validation images may overlap a training image."""
 
     name, settings_type, priority, uses_predictions = "train", LeakSettings, 0, False
-    tests = {_ID: "No validation image is in the training set."}
+    tests = {_ID: "No validation image shows the pavement of a training image."}
     hints = {"leakage": _("leakage (give --train)")}
+    needs_places = True
 
     def plan(self) -> Iterator[PlannedGate]:
         if self.settings.sets:
-            subject = _("validation images:")
-            yield PlannedGate(_ID, _ID, "train", subject, 0, _("leaked"), at_most=True)
+            limit = self.settings.max_leaked
+            names, unit = (_ID, _ID, "train", _("leaked images:")), SHARE if limit else _("leaked")
+            yield PlannedGate(*names, limit, unit, at_most=True, default=0, setting="max_leaked")
 
     def prepare(self) -> None:
         self._training = list_training_set(self.settings.sets) if self.planned else None
@@ -57,30 +61,22 @@ class LeakCheck(Check[LeakSettings]):
     def run(self, context: CheckContext) -> CheckResult:
         if (training := self._training) is None:
             return CheckResult()
-        matches = _search(context, [Sample(file) for file in training.files()])
-        ours, theirs = context.data.paths, training.paths
-        pairs = [
-            Twin(ours[m.validation], theirs[m.training], round(m.similarity, 3), m.mirrored)
-            for m in sorted(matches, key=lambda m: (m.validation, -m.similarity, m.training))
-        ]
-        leaked, findings = list(dict.fromkeys(pair.file for pair in pairs)), []
-        message = _(
-            "no validation image is among the {all}",
-            all=counted(len(training.paths), "training image"),
-        )
-        if leaked:
-            message = _(
-                "{images} also in the training set: {pairs}; take them out of the validation set, "
-                "or retrain without their twins",
-                images=counted(len(leaked), "validation image is", "validation images are"),
-                pairs=listing((f"{pair.file} = {pair.twin}" for pair in pairs), 3),
-            )
-            words = _("{clause}.", clause=message)
-            findings = [Finding("leak", words, leaked, twins=pairs, role="detail", most_shown=30)]
-        tally = len(leaked), len(context.data)
-        gate = self.planned[0].result(len(leaked), message=message, tally=tally)
-        named = ", ".join(self.settings.sets), training.root, len(theirs), training.ignored
-        return CheckResult([gate], findings, TrainRecord(*named, training.listing_sha256()))
+        data, decoding = context.data, decoding_of(context.settings.preprocess)
+        ask_for_bits(context.scored.image_stats, data.samples(), context.settings.config)
+        files = [Sample(file) for file in training.files()]
+        leaks = find_leaks(context.places, files, decoding, context.scoring)
+        is_leaked = np.isin(range(len(data)), [own for own, _ in leaks])
+        parts = (_measured(context, side) for side in (is_leaked, ~is_leaked))
+        named = ", ".join(self.settings.sets), training.root, len(files), training.ignored
+        details = TrainRecord(*named, training.listing_sha256(), *parts)
+        twins = _twins(leaks, data.paths, training.paths)
+        gate = _gate(self.planned[0], twins, details, len(data))
+        if not leaks:
+            return CheckResult([gate], details=details)
+        leaked = list(dict.fromkeys(twin.file for twin in twins))
+        finding = Finding("leak", _("{clause}.", clause=gate.message), leaked, twins=twins)
+        finding = replace(finding, role="note" if gate.passed else "detail", most_shown=30)
+        return CheckResult([gate], [finding], details)
 
     def objections(self, ran: Settings, record: Record) -> Iterator[str]:
         if record.train is None or not (sets := self.settings.sets):
@@ -103,44 +99,49 @@ class LeakCheck(Check[LeakSettings]):
         return {_("Train"): _("{path} ({figures})", path=train.path, figures=figures)}
 
 
-def _search(context: CheckContext, files: list[Sample]) -> list[Match]:
-    image_stats, decoding = context.scored.image_stats, decoding_of(context.settings.preprocess)
-    ask_for_bits(image_stats, context.data.samples(), context.settings.config)
-    found: list[Match] = []
-    doubtful: dict[int, Match] = {}
-    problems: dict[int, str] = {}
-    with progress(context.scoring.terminal, "looking for leaks", len(files)) as advance:
-        for start in range(0, len(files), _TRAINING_AT_ONCE):
-            some = files[start : start + _TRAINING_AT_ONCE]
-            read = gather(context.scoring.survey(some, decoding), some, advance)
-            problems |= {start + place: reason for place, reason in read.problems.items()}
-            if not read.problems:
-                ask_for_bits(read.image_stats, some, context.settings.config)
-                stacks = np.flatnonzero(read.image_stats["has_more_frames"])
-                problems |= dict.fromkeys((start + stacks).tolist(), _STACK)
-            for near in () if problems else twins.closest(image_stats, read.image_stats):
-                match = near._replace(training=start + near.training)
-                own, other = image_stats[near.validation], read.image_stats[near.training]
-                resized = (own["height"], own["width"]) != (other["height"], other["width"])
-                if match.similarity >= twins.SAME_PICTURE:
-                    found.append(match)
-                elif (
-                    resized
-                    and match.similarity > doubtful.setdefault(match.validation, match).similarity
-                ):
-                    doubtful[match.validation] = match
-    refuse_unreadable(problems, files)
+def _measured(context: CheckContext, among: Array) -> Part | None:
+    rows = np.flatnonzero(among)
+    return Subset.of(context, rows).measured(context.data.classes.names) if len(rows) else None
 
-    def second_look(match: Match) -> Match:
-        with (
-            pixels_of(context.data.samples([match.validation])[0], decoding) as one,
-            pixels_of(files[match.training], decoding) as other,
-        ):
-            similarity = twins.similarity_if_aliased(one, other, mirrored=match.mirrored)
-        return match._replace(similarity=similarity)
 
-    looked = prefetch_map(second_look, doubtful.values())
-    return found + [match for match in looked if match.similarity >= twins.SAME_PICTURE]
+def _twins(leaks: Leaks, ours: list[str], theirs: list[str]) -> list[Twin]:
+    """Each validation image's closest, and then all the further ones."""
+    closest: dict[int, Twin] = {}
+    further = []
+    for own, other in sorted(leaks, key=lambda pair: (pair[0], -leaks[pair].similarity, pair[1])):
+        overlap = leaks[own, other]
+        figures = round(overlap.similarity, 3), overlap.is_mirrored, overlap.share
+        transform = tuple(overlap.transform.round(5).ravel().tolist())
+        twin = Twin(ours[own], theirs[other], *figures, transform)
+        if closest.setdefault(own, twin) is not twin:
+            further.append(twin)
+    return [*closest.values(), *further]
+
+
+def _gate(planned: PlannedGate, twins: list[Twin], train: TrainRecord, images: int) -> Gate:
+    count, limit = train.leaked.images if train.leaked else 0, planned.threshold
+    passed = Fraction(count, images) <= exact(limit)
+    gate = planned.result(count / images if limit else count, passed, tally=(count, images))
+    if train.leaked is None:
+        searched = counted(train.images, "training image")
+        return replace(
+            gate, message=_("no validation image overlaps any of the {all}", all=searched)
+        )
+    found = _(
+        "{images} pavement that the training set shows too: {pairs}",
+        images=counted(count, "validation image shows", "validation images show"),
+        pairs=listing((f"{twin.file} = {twin.twin}" for twin in twins[:count]), 3),
+    )
+    parts = {_("on those"): train.leaked, _("on the rest"): train.rest}
+    figures = joined(", ", *(_figures(where, part) for where, part in parts.items() if part))
+    remedy = _("take them out of the validation set, or retrain without their twins")
+    clauses = found, figures, gate.message if limit else None, None if passed else remedy
+    return replace(gate, message=sentence(*clauses))
+
+
+def _figures(where: str, part: Part) -> str:
+    figures = {"accuracy": percent(part.accuracy), "recall": percent(part.macro_recall)}
+    return _("accuracy {accuracy} and macro recall {recall} {where}", where=where, **figures)
 
 
 CHECK = LeakCheck

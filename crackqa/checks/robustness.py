@@ -159,12 +159,13 @@ def _swap(
 
 
 def _judge(planned: PerturbationGate, context: CheckContext) -> tuple[Gate, PerturbationResult]:
-    labels, classes, limit = context.data.labels, context.data.classes, planned.threshold
+    rows, classes, limit = context.rows(), context.data.classes, planned.threshold
+    labels = context.data.labels[rows]
     becomes = np.arange(len(classes))
     becomes[list(planned.swap)] = np.reshape(planned.swap, (-1, 2))[:, ::-1].ravel()
-    before = context.predictions.correct
-    after = context.predictions.perturbed[planned.perturbation.name] == becomes[labels]
-    pair = Paired.of(before, after, context.unit)
+    before = context.predictions.correct[rows]
+    after = context.predictions.perturbed[planned.perturbation.name][rows] == becomes[labels]
+    pair = Paired.of(before, after, context.unit[rows])
     was = {index: float(before[labels == index].mean()) for index in classes.tested}
     now = {index: float(after[labels == index].mean()) for index in classes.tested}
     worst = min(now, key=lambda index: now[index] - was[index])
@@ -186,7 +187,7 @@ def _judge(planned: PerturbationGate, context: CheckContext) -> tuple[Gate, Pert
         lost=float(pair.drop),
         recall={classes.names[index]: value for index, value in now.items()},
         turned_wrong=pair.turned_wrong,
-        examples=[context.data.paths[index] for index in examples],
+        examples=[context.data.paths[rows[index]] for index in examples],
     )
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
+from msgspec.structs import asdict
 
 from crackqa.arrays import Array
 from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
-from crackqa.checking.groups import members_by_key
 from crackqa.checking.metric_gate import Subset, metric_gate
 from crackqa.i18n import _, joined
+from crackqa.matching.groups import members_by_key
 from crackqa.metrics.definitions import Metric
 from crackqa.record import Record, Slice
 from crackqa.settings.keys import Table, Verify
@@ -92,9 +93,8 @@ class SliceCheck(Check[SliceSettings]):
                 message = joined("", lack, hint)
                 gates.append(gate.result(None, message=message))
             else:
-                distinct = len(np.unique(context.picture[among]))
                 subset = Subset.of(context, among)
-                gates.append(metric_gate(gate, _ACCURACY, subset, context, distinct=distinct))
+                gates.append(metric_gate(gate, _ACCURACY, subset, context, rests_on=among))
         slices = [_measure(*key, ids.get(key), among, context) for key, among in members.items()]
         return CheckResult(gates, details=sorted(slices, key=lambda one: one.accuracy))
 
@@ -111,12 +111,9 @@ def _measure(
     column: str, value: str, gate: str | None, among: Array, context: CheckContext
 ) -> Slice:
     subset = Subset.of(context, among)
-    counts, present = subset.counts, tuple(np.unique(subset.true).tolist())
-    names, accuracy = context.data.classes.names, float(_ACCURACY.exact(counts))
+    figures = asdict(subset.measured(context.data.classes.names))
     interval = subset.units.evidence(_ACCURACY).interval()
-    recall = {names[i]: float(Metric("recall", (i,)).exact(counts)) for i in present}
-    macro_recall = float(Metric("macro_recall", present).exact(counts))
-    return Slice(column, value, len(among), accuracy, interval, macro_recall, recall, gate)
+    return Slice(column, value, interval=interval, gate=gate, **figures)
 
 
 CHECK = SliceCheck

@@ -117,17 +117,17 @@ class ThresholdCheck(Check[ThresholdSettings]):
     def run(self, context: CheckContext) -> CheckResult:
         whole, names, result = Subset.of(context), context.data.classes.names, CheckResult()
         for gate in self.planned:
-            subset, metric, distinct = whole, gate.metric, None
+            subset, metric, members = whole, gate.metric, None
             if gate.no_crack is not None:
                 subset = whole.folded(gate.no_crack, is_positive=False)
             why = _why(gate, subset.counts, names)
             if metric.name in PER_CLASS:  # as one class against the rest, it costs the same for any
-                subset, metric = (
-                    subset.folded(metric.over[0], is_positive=True),
-                    Metric(metric.name),
-                )
-                distinct = len(np.unique(context.picture[subset.true == 0]))
-            measured = metric_gate(gate, metric, subset, context, distinct=distinct, why=why)
+                is_own = context.data.labels == metric.over[0]
+                if gate.no_crack is not None:
+                    is_own = (context.data.labels == gate.no_crack) == (metric.over[0] == _SOUND)
+                subset = subset.folded(metric.over[0], is_positive=True)
+                metric, members = Metric(metric.name), np.flatnonzero(is_own)
+            measured = metric_gate(gate, metric, subset, context, rests_on=members, why=why)
             result.gates.append(measured)
         for name in _never_predicted(whole.counts, context.data.classes.tested, names):
             words = _("{c} is never predicted, so its precision is 0/0, which counts as 0.", c=name)

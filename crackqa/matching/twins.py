@@ -1,18 +1,27 @@
-"""Tell whether two files show one picture, among very many."""
+"""Whole pictures that are the same, however flipped or turned, by their fingerprints.
+
+This also serves where keypoints cannot: tiny pictures, featureless ones, and aliased resizes.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from crackqa.arrays import Array
+from crackqa.matching.groups import components, equal_pairs
 from crackqa.pixels import fingerprint
 from crackqa.pixels.decode import Decoded
-from crackqa.pixels.fingerprint import SIDE, unit_vectors
+from crackqa.pixels.fingerprint import SIDE, is_blank, unit_vectors
 from crackqa.pixels.resize import RESIZES, Size
 
 SAME_PICTURE = 0.7
 WORTH_A_SECOND_LOOK = 0.25
-_VALIDATION_AT_ONCE = 1024
+_COPY = 0.9
+_ROWS_AT_ONCE = 512
+_AT_ONCE = 2048
+_SORTS = 32
+_SIGNS_APART = 36
+_TURNS = range(8)
 
 
 class Match(NamedTuple):
@@ -21,63 +30,128 @@ class Match(NamedTuple):
     validation: int
     training: int
     similarity: float
-    mirrored: bool
+    turn: int
+    """That `turned` takes to lay the validation image on the training image."""
 
 
-def closest(validation: Array, training: Array) -> set[Match]:
+def turned(pictures: Array, turn: int, axis: int = 0) -> Array:
+    """One of the eight ways to flip and turn pictures whose rows run along `axis`."""
+    flipped: Array = np.flip(pictures, tuple(axis + side for side in (0, 1) if turn >> side & 1))
+    return flipped.swapaxes(axis, axis + 1) if turn & 4 else flipped
+
+
+def is_sideways(turns: Array) -> Array:
+    return turns >= 4
+
+
+def transform_of(turn: int) -> Array:
+    """What `turned` does to the unit square, as a 3x3 matrix."""
+    down, across = turn & 1, turn >> 1 & 1
+    flip = np.array([[1 - 2 * across, 0, across], [0, 1 - 2 * down, down], [0, 0, 1.0]])
+    return flip[[1, 0, 2]] if turn & 4 else flip
+
+
+def best_turns(one: Array, other: Array) -> tuple[Array, Array]:
+    """For each pair of fingerprints, the highest similarity and the turn that gives it."""
+    one, other = unit_vectors(one), unit_vectors(other)
+    each = np.array([np.einsum("nij,nij->n", turned(one, turn, 1), other) for turn in _TURNS])
+    return each.max(axis=0), each.argmax(axis=0)
+
+
+def copies(image_stats: Array) -> Array:
+    """A number for each image, shared by copies of a picture and by all blank frames.
+
+    Not every pair is compared. Summed over its turns, a fingerprint is the same for each of them,
+    and sorting by some signs of that sum brings near-copies side by side.
+    """
+    prints, count = image_stats["fingerprint"], len(image_stats)
+    pairs = [equal_pairs(np.where(is_blank(image_stats), 0, image_stats["pixels"]))]
+    group = components(count, pairs)
+    signs = np.vstack([_signs(prints[i : i + _AT_ONCE]) for i in range(0, count, _AT_ONCE)])
+    words, random = signs.view(np.uint64), np.random.RandomState(0)
+    for _ in range(_SORTS):
+        order = np.argsort(
+            signs[:, random.permutation(16)[:4]].copy().view(">u4")[:, 0], stable=True
+        )
+        left, right = order[:-1], order[1:]
+        close = np.bitwise_count(words[left] ^ words[right]).sum(axis=1) <= _SIGNS_APART
+        candidates = np.flatnonzero(close & (group[left] != group[right]))
+        for start in range(0, len(candidates), _AT_ONCE):
+            some = candidates[start : start + _AT_ONCE]
+            same = some[best_turns(prints[left[some]], prints[right[some]])[0] >= _COPY]
+            pairs.append(np.stack([left[same], right[same]]))
+        if len(candidates):
+            group = components(count, pairs)
+    return group
+
+
+def _signs(fingerprints: Array) -> Array:
+    quarter = _parts(fingerprints.astype(np.int16))[0]
+    rows, columns = (axis[-128:] for axis in np.triu_indices(SIDE // 2))
+    return np.ascontiguousarray(
+        np.packbits(quarter[:, rows, columns] > -quarter[:, columns, rows], axis=1)
+    )
+
+
+def _parts(pictures: Array) -> list[Array]:
+    """The quarters that flips only keep or negate, so that one product of each covers all flips."""
+    half = SIDE // 2
+    top, bottom = pictures[:, :half], pictures[:, : half - 1 : -1]
+    sides = [(one[..., :half], one[..., : half - 1 : -1]) for one in (top + bottom, top - bottom)]
+    return [part for left, right in sides for part in (left + right, left - right)]
+
+
+def closest(validation: Array, training: Array) -> list[Match]:
     """Each image's closest on the other side, if it is close at all. The inputs are `IMAGE_STATS`.
 
     That names every image involved, and stays short even if all of them look alike.
     """
-    even, odd = _halves(training["fingerprint"])
-    found: set[Match] = set()
-    for_training: dict[int, Match] = {}
-    for start in range(0, len(validation), _VALIDATION_AT_ONCE):
-        some = validation[start : start + _VALIDATION_AT_ONCE]
-        own_even, own_odd = _halves(some["fingerprint"])
-        similarity, handed = own_even @ even.T, own_odd @ odd.T
-        similarity += np.abs(handed)
+    prints = training["fingerprint"]
+    theirs = [_flat_parts(prints), _flat_parts(prints.swapaxes(1, 2))]
+    pairs, best = [], np.full((2, len(training)), SAME_PICTURE - 1e-6)
+    for start in range(0, len(validation), _ROWS_AT_ONCE):
+        some = validation[start : start + _ROWS_AT_ONCE]
+        own = _flat_parts(some["fingerprint"])
+        similarity = np.maximum(*(_under_best_flip(own, parts) for parts in theirs))
         for row in np.flatnonzero(np.isin(some["pixels"], training["pixels"])):
-            similarity[row, training["pixels"] == some["pixels"][row]] = 1  # even a blank frame
+            similarity[row, training["pixels"] == some["pixels"][row]] = 2  # even a blank frame
         rows = np.flatnonzero(similarity.max(axis=1) >= WORTH_A_SECOND_LOOK)
-        found.update(_matches(similarity, handed, start, rows, similarity.argmax(axis=1)[rows]))
-        columns = np.flatnonzero(similarity.max(axis=0) >= SAME_PICTURE)
-        for match in _matches(
-            similarity, handed, start, similarity[:, columns].argmax(axis=0), columns
-        ):
-            if match.similarity > for_training.setdefault(match.training, match).similarity:
-                for_training[match.training] = match
-    return found | set(for_training.values())
+        pairs.append(np.stack([start + rows, similarity.argmax(axis=1)[rows]]))
+        columns = np.flatnonzero(similarity.max(axis=0) > best[0])
+        best[:, columns] = (
+            similarity[:, columns].max(axis=0),
+            start + similarity[:, columns].argmax(axis=0),
+        )
+    columns = np.flatnonzero(best[0] >= SAME_PICTURE)
+    rows, columns = np.hstack([*pairs, np.stack([best[1, columns].astype(int), columns])])
+    similarity, turn = best_turns(validation["fingerprint"][rows], prints[columns])
+    similarity[validation["pixels"][rows] == training["pixels"][columns]] = 1
+    return sorted({*map(Match, *(one.tolist() for one in (rows, columns, similarity, turn)))})
 
 
-def _matches(
-    similarity: Array, handed: Array, start: int, rows: Array, columns: Array
-) -> list[Match]:
-    cells = (start + rows, columns, similarity[rows, columns], handed[rows, columns] < 0)
-    return list(map(Match, *(values.tolist() for values in cells)))
+def _flat_parts(fingerprints: Array) -> list[Array]:
+    return [part.reshape(len(part), -1) for part in _parts(unit_vectors(fingerprints) / 2)]
 
 
-def _halves(fingerprints: Array) -> tuple[Array, Array]:
-    """The parts that mirroring keeps and negates: one product of each then covers both ways."""
-    vectors = unit_vectors(fingerprints) * np.float32(0.5**0.5)
-    left, right = vectors[:, :, : SIDE // 2], vectors[:, :, : SIDE // 2 - 1 : -1]
-    return (left + right).reshape(len(vectors), -1), (left - right).reshape(len(vectors), -1)
+def _under_best_flip(own: list[Array], theirs: list[Array]) -> Array:
+    kept, across, down, both = (one @ other.T for one, other in zip(own, theirs, strict=True))
+    return np.asarray(kept + np.maximum(np.abs(across + down) + both, np.abs(across - down) - both))
 
 
-def similarity_if_aliased(one: Array, other: Array, *, mirrored: bool) -> float:
+def similarity_if_aliased(one: Array, other: Array, turn: int) -> float:
     """A resize without smoothing scrambles the grain, so shrink the larger in each such way too."""
-    small, large = sorted((one, other), key=lambda pixels: pixels.size)
-    size = (small.shape[0], small.shape[1])
-    shrinks = (RESIZES["pillow-nearest"], RESIZES["tf-bilinear"], _top_left_nearest)
-    if mirrored:  # before or after it was shrunk
-        tries = [shrink(large[:, ::-1], size) for shrink in shrinks]
-        tries += [shrink(large, size)[:, ::-1] for shrink in shrinks]
-    else:
-        tries = [shrink(large, size) for shrink in shrinks]
-    thumbnails = [fingerprint.thumbnail(Decoded(pixels)) for pixels in (small, *tries)]
-    fingerprints = fingerprint.image_stats(thumbnails)["fingerprint"]
-    first, *rest = unit_vectors(fingerprints)
-    return max(float((first * vector).sum()) for vector in rest)
+    # It may have been turned before or after it was shrunk.
+    undone = turn if turn not in (5, 6) else 11 - turn
+    pairs = [(turned(one, turn), other), (one, turned(other, undone))][: 1 + bool(turn)]
+    best = -1.0
+    for pair in pairs:
+        small, large = sorted(pair, key=lambda pixels: pixels.size)
+        shrinks = (RESIZES["pillow-nearest"], RESIZES["tf-bilinear"], _top_left_nearest)
+        tries = [shrink(large, (small.shape[0], small.shape[1])) for shrink in shrinks]
+        thumbnails = [fingerprint.thumbnail(Decoded(pixels)) for pixels in (small, *tries)]
+        first, *rest = unit_vectors(fingerprint.image_stats(thumbnails)["fingerprint"])
+        best = max(best, *(float((first * vector).sum()) for vector in rest))
+    return best
 
 
 def _top_left_nearest(pixels: Array, size: Size) -> Array:

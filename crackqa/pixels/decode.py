@@ -1,6 +1,7 @@
 """A file's bytes become 8-bit RGB pixels, the same whatever the container."""
 
 import io
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -44,6 +45,14 @@ class Decoding:
     bits: int | None = None
 
 
+class Origin(NamedTuple):
+    """Hashes of how a file was made."""
+
+    format: int = 0
+    jpeg_tables: int = 0
+    camera: int = 0
+
+
 class Decoded(NamedTuple):
     """A picture, and what its file said of it."""
 
@@ -54,6 +63,7 @@ class Decoded(NamedTuple):
     bits_filled: int = 0
     """Of a 16-bit file of unknown depth; otherwise 0."""
     has_more_frames: bool = False
+    origin: Origin = Origin()
 
 
 def decode(
@@ -88,7 +98,7 @@ def decode(
         if orientation and how.exif != bool(applied):
             turn = _UNDONE_BY.get(orientation, orientation) if applied else orientation
             pixels = _turned(pixels, turn)
-        return Decoded(pixels, orientation is not None, filled, has_more_frames)
+        return Decoded(pixels, orientation is not None, filled, has_more_frames, _origin(image))
     except UnreadableImage:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -152,6 +162,15 @@ def _orientation(image: Image.Image) -> int | None:
         orientation = image.getexif().get(ExifTags.Base.Orientation)
         return orientation if orientation in _UPRIGHT else None
     return None
+
+
+def _origin(image: Image.Image) -> Origin:
+    camera: list[object] = [None, None]
+    with suppress(Exception):  # as for the orientation
+        camera = [image.getexif().get(tag) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
+    tables = getattr(image, "quantization", None)
+    parts = image.format, tables, camera
+    return Origin(*(zlib.crc32(ascii(one).encode()) if one else 0 for one in parts))
 
 
 def _turned(pixels: Array, orientation: int) -> Array:

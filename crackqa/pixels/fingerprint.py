@@ -19,6 +19,10 @@ IMAGE_STATS: np.dtype[Any] = np.dtype(
         ("is_turned", np.bool_),
         ("bits_filled", np.uint8),
         ("has_more_frames", np.bool_),
+        ("format", np.uint32),  # these three are hashes, as `Origin` has them
+        ("jpeg_tables", np.uint32),
+        ("camera", np.uint32),
+        ("grid", np.uint8, (SIDE, SIDE)),  # single pixels, out to the edges, as greys
         ("fingerprint", np.int8, (SIDE, SIDE)),
     ]
 )
@@ -27,7 +31,7 @@ _ROWS_ENOUGH = 160
 _BLUR = np.exp(-0.5 * np.subtract.outer(np.arange(SIDE), np.arange(SIDE)) ** 2)
 _BLUR = np.where(_BLUR > 1e-4, _BLUR / _BLUR.sum(axis=1, keepdims=True), 0).astype(np.float32)
 
-Thumbnail = tuple[Array, dict[str, int]]
+Thumbnail = tuple[Array, dict[str, Any]]
 
 
 def thumbnail(decoded: Decoded) -> Thumbnail:
@@ -38,6 +42,8 @@ def thumbnail(decoded: Decoded) -> Thumbnail:
     step = max(1, height // _ROWS_ENOUGH)
     small = separable.resize(separable.area, pixels[step // 2 :: step], (SIDE, SIDE))
     digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data)
+    rows, columns = (np.arange(SIDE) * (side - 1) // (SIDE - 1) for side in (height, width))
+    known |= {"grid": pixels[rows[:, None], columns] @ _LUMA, **known.pop("origin")._asdict()}
     return small, {"pixels": digest, "height": height, "width": width, **known}
 
 

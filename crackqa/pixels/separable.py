@@ -46,6 +46,17 @@ def smoothed_linear(source: int, target: int) -> Taps:
     return _mirrored(position, source), weight
 
 
+def blurred(source: int, target: int) -> Taps:
+    """A Gaussian of 1.2 output pixels, or of most of an input pixel if that is more."""
+    step = source / target
+    sigma, centre = max(1.2 * step, 0.6), (np.arange(target)[:, None] + 0.5) * step - 0.5
+    position = np.floor(centre).astype(np.int64) + np.arange(
+        -int(2.5 * sigma), 2 + int(2.5 * sigma)
+    )
+    bell = np.exp(-0.5 * ((position - centre) / sigma) ** 2)
+    return _mirrored(position, source), bell / bell.sum(axis=1, keepdims=True)
+
+
 def linear_on_black(source: int, target: int) -> Taps:
     """scikit-image 0.14: no blur, and zeros beyond the edges."""
     position, weight = _two_neighbours(source, target)

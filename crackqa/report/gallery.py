@@ -16,7 +16,8 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.i18n import _
 from crackqa.pixels.resize import to_image
-from crackqa.record import Finding, PerturbationResult, Record
+from crackqa.record import Finding, PerturbationResult, Record, Twin
+from crackqa.report.overlay import aligned, pixels_needed
 from crackqa.samples.dataset import Sample
 from crackqa.samples.image_files import UnreadableImage
 from crackqa.scoring.pictures import PictureService
@@ -126,8 +127,9 @@ class GalleryBuilder:
                 made[queue] += [cards] if cards else []
         return made
 
-    def _original(self, root: str, path: str, longest: int) -> str:
-        with self._pictures.original(Sample(os.path.join(root, path)), longest) as pixels:
+    def _original(self, path: str, longest: int) -> str:
+        [sample] = self._data.samples([self._index[path]])
+        with self._pictures.original(sample, longest) as pixels:
             return _embedded(pixels, longest)
 
     def _given(self, index: int, perturbation: str | None = None) -> str | None:
@@ -142,7 +144,7 @@ class GalleryBuilder:
         if probabilities is not None:
             scores = probabilities[index, [predicted, true]]
             caption = _("{predicted} {p[0]:.2f}\n{true} {p[1]:.2f} (true)", **names, p=scores)
-        own = self._original(self._data.root, path, _LARGE)
+        own = self._original(path, _LARGE)
         return [Card(path, caption, own, self._given(index))]
 
     def _perturbed_cards(self, example: tuple[str, str]) -> list[Card]:
@@ -159,19 +161,31 @@ class GalleryBuilder:
         return 0 if finding.shown_as == "names" else min(len(shown), finding.most_shown)
 
     def _finding_cards(self, job: tuple[Finding, int]) -> list[Card]:
-        (finding, place), root = job, self._data.root
+        finding, place = job
         if finding.shown_as == "mistakes":
             return self._mistake(self._index[finding.files[place]])
         if finding.twins and self._record.train:
-            twin = finding.twins[place]
-            shown = [
-                (root, twin.file, _("validation")),
-                (self._record.train.root, twin.twin, _("training")),
-            ]
-        else:
-            paths = finding.groups[place] if finding.groups else [finding.files[place]]
-            labels = self._data.labels[[self._index[path] for path in paths]]
-            # Of a group, the first, and one under another label if there is one.
-            chosen = [0, int(np.argmax(labels != labels[0])) or 1][: len(paths)]
-            shown = [(root, paths[i], _("labelled {c}", c=self._names[labels[i]])) for i in chosen]
-        return [Card(path, words, self._original(at, path, _SMALL)) for at, path, words in shown]
+            return self._twin_cards(finding.twins[place], self._record.train.root)
+        paths = finding.groups[place] if finding.groups else [finding.files[place]]
+        labels = self._data.labels[[self._index[path] for path in paths]]
+        # Of a group, the first, and one under another label if there is one.
+        chosen = [0, int(np.argmax(labels != labels[0])) or 1][: len(paths)]
+        shown = ((paths[i], _("labelled {c}", c=self._names[labels[i]])) for i in chosen)
+        return [Card(path, words, self._original(path, _SMALL)) for path, words in shown]
+
+    def _twin_cards(self, twin: Twin, root: str) -> list[Card]:
+        [own], transform = (
+            self._data.samples([self._index[twin.file]]),
+            np.reshape(twin.transform, (3, 3)),
+        )
+        with (
+            self._pictures.original(own, _SMALL) as one,
+            self._pictures.original(
+                Sample(os.path.join(root, twin.twin)), pixels_needed(transform)
+            ) as other,
+        ):
+            first, second = (
+                _embedded(picture, _SMALL) for picture in aligned(one, other, transform)
+            )
+        words = _("training, aligned; covers {share:.0%}", share=twin.overlap)
+        return [Card(twin.file, _("validation"), first), Card(twin.twin, words, second)]

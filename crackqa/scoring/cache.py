@@ -6,15 +6,18 @@ import platform
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import xxhash
 
 from crackqa.scoring.versions import library_versions, scoring_code_sha256
 from crackqa.settings.schema import Settings
+
+Value = TypeVar("Value")
 
 _KEYS_AT_ONCE = 500
 _PAGE = 8192
@@ -74,6 +77,14 @@ class Store:
         with suppress(sqlite3.Error, OSError), self._database() as database:
             if self._make_room(database, sum(len(row[3]) + 200 for row in rows)):
                 database.executemany("INSERT OR REPLACE INTO entry VALUES (?, ?, ?, ?)", rows)
+
+    def once(self, topic: str, sha256: str, kind: type[Value], make: Callable[[], Value]) -> Value:
+        """A value that msgspec can hold, made unless it is stored."""
+        if stored := self.get(topic, [sha256]):
+            return msgspec.msgpack.decode(stored[sha256], type=kind)
+        value = make()
+        self.put(topic, {sha256: msgspec.msgpack.encode(value)})
+        return value
 
     def close(self) -> None:
         if self._connection is not None:

@@ -9,8 +9,16 @@ from pathlib import Path
 
 from crackqa.version import __version__
 
-_FOR_PIXELS = ("numpy", "scipy", "pillow", "simplejpeg", "opencv-python-headless", "opencv-python")
-_STAGES = ("samples", "pixels", "models", "scoring")
+_FOR_PIXELS = (
+    "numpy",
+    "scipy",
+    "pillow",
+    "simplejpeg",
+    "kornia-rs",
+    "opencv-python-headless",
+    "opencv-python",
+)
+_STAGES = ("samples", "pixels", "models", "scoring", "matching")
 
 
 @cache

@@ -147,10 +147,12 @@ def _about_the_data(record: Record, ran: Settings, wanted: Settings) -> Iterator
 
 
 def _about_the_gates(record: Record, plan: Plan) -> Iterator[str]:
-    passed = {gate.id: gate.threshold for gate in record.gates if gate.passed}
+    passed = {gate.id: gate for gate in record.gates if gate.passed and gate.threshold is not None}
     if absent := [gate.id for gate in plan.gates if gate.id not in passed]:
         yield f"The run did not include {listing(absent)}."
     for gate in plan.gates:
-        if (used := passed.get(gate.id)) is not None and gate.is_easier(used, than=gate.threshold):
-            held, due = (wording.limit(one, gate.unit) for one in (used, gate.threshold))
+        used = passed.get(gate.id)
+        if used and gate.is_easier(used.threshold or 0, than=gate.threshold):
+            held = wording.limit(used.threshold or 0, used.unit or gate.unit)
+            due = wording.limit(gate.threshold, gate.unit)
             yield f"The run held {gate.id} to {held}, not {due}."

@@ -60,3 +60,11 @@ def test_a_miswired_baseline_is_no_easy_win(good):
 def test_a_baseline_of_other_images_is_an_error(good, large, tmp_path):
     with pytest.raises(CrackQAError, match=r"The baseline: .* other images"):
         evaluate(kit.nearest_colour, good, baseline=kit.answers_csv(tmp_path / "old.csv", large))
+
+
+def test_the_words_agree_with_the_interval(large, tmp_path):
+    barely = compare(large, tmp_path, {}, {0: range(5)})  # real overall, but not after Holm
+    overall, own = (barely.gate(f"no_regression[{name}]") for name in ("accuracy", "longitudinal"))
+    assert (overall.interval[0] > 0, own.interval[0] > 0) == (True, False)
+    gain = compare(large, tmp_path, {0: range(15), 1: [0]}, {}).record.baseline.metrics
+    assert [gain[f"recall[{name}]"].reading for name in kit.NAMES[:2]] == ["better", "no drop"]

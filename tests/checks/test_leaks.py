@@ -1,13 +1,11 @@
 import shutil
 
-import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
 from crackqa import CrackQAError, evaluate
-from crackqa.checking import twins
-from crackqa.checks import leaks
 from crackqa.demo import DEMO_CONFIG
+from crackqa.matching import twin_search, twins
 from demo_source.generator import pavement
 
 import kit
@@ -24,8 +22,8 @@ EDITS = {
 
 
 def test_every_planted_twin_is_found_and_nothing_else(tmp_path, monkeypatch):
-    monkeypatch.setattr(leaks, "_TRAINING_AT_ONCE", 128)
-    monkeypatch.setattr(twins, "_VALIDATION_AT_ONCE", 64)
+    monkeypatch.setattr(twin_search, "_TRAINING_AT_ONCE", 128)
+    monkeypatch.setattr(twins, "_ROWS_AT_ONCE", 64)
     for seed in range(300):  # the same lane lines and crack patterns, on other asphalt
         Image.fromarray(pavement(seed % 5, 5000 + seed)).save(tmp_path / f"other{seed}.jpg")
     assert evaluate(DEMO / "model", DEMO / "images", train=tmp_path).gate("no_leakage").passed
@@ -97,17 +95,23 @@ def test_a_text_file_may_hold_or_list_training_images(name, text, good, tmp_path
         evaluate(kit.nearest_colour, good, train=train)
 
 
-def test_findings_about_the_set(tmp_path):
-    root = kit.make_set(tmp_path, kit.diagonal(40))
-    assert evaluate(kit.nearest_colour, root).findings == []
-    Image.open(root / "0/001.png").save(root / "0/resaved.jpg", quality=85)
-    shutil.copy(root / "1/002.png", root / "2/mislabelled.png")
-    Image.fromarray(np.full((32, 32, 3), 70, "uint8")).save(root / "4/lens_cap.png")
-    result = evaluate(kit.nearest_colour, root)
-    assert result.accepted
-    assert {found.kind: found.files for found in result.findings} == {
-        "duplicate": ["0/001.png", "0/resaved.jpg"],
-        "conflicting_labels": ["1/002.png", "2/mislabelled.png"],
-        "blank": ["4/lens_cap.png"],
-        "suspect_label": ["2/mislabelled.png"],
-    }
+def test_max_leaked_is_an_easing_and_the_parts_are_measured(tmp_path):
+    data = kit.make_set(tmp_path / "data", kit.with_mistakes(1, 0, 2, 40))
+    train = shutil.copytree(data / "1", tmp_path / "train", ignore=lambda _, n: sorted(n)[10:])
+    strict, exact, over = (
+        evaluate(kit.nearest_colour, data, train=train, max_leaked=share)
+        for share in (0, 0.05, 0.049)
+    )
+    assert [one.accepted for one in (strict, exact, over)] == [False, True, False]
+    assert (strict.gate("no_leakage").value, exact.gate("no_leakage").value) == (10, 0.05)
+    assert (strict.record.eased, exact.record.eased) == ([], ["no_leakage 5% (max_leaked)"])
+    leaked, rest = exact.record.train.leaked, exact.record.train.rest
+    assert (leaked.images, leaked.recall, rest.images, rest.accuracy) == (
+        10,
+        {"transverse": 0.8},
+        190,
+        1,
+    )
+    assert "accuracy 80.0% and macro recall 80.0% on those" in kit.finding(exact, "leak").message
+    with pytest.raises(CrackQAError, match=r"Write 0\.05 for 5%"):
+        evaluate(kit.nearest_colour, data, train=train, max_leaked=5)

@@ -22,7 +22,7 @@ STRICTER = {
     **dict.fromkeys(["macro_precision", "macro_recall", "macro_f1", "mean_class_f1"], 0.99),
     **dict.fromkeys(["crack_accuracy", "crack_sensitivity", "crack_specificity"], 0.99),
     **dict.fromkeys(["data", "train", "model", "input", "output", "signature", "group"], "other"),
-    **dict.fromkeys(["max_drop", "max_class_drop", "limit"], 0),
+    **dict.fromkeys(["max_drop", "max_class_drop", "max_leaked", "limit"], 0),
     **dict.fromkeys(["strength", "crop", "mean", "std"], 0.25),
     "data_sha256": "0" * 64,
     "classes": list("abcde"),
@@ -54,6 +54,7 @@ def run(tmp_path_factory, good):
     kit.keras_model(keras).save(folder / "m.keras")
     settings = {
         "train": kit.make_set(folder / "train", kit.diagonal(1), seed=500),
+        "max_leaked": 0.1,
         "baseline": {"model": folder / "m.keras"},
         "robustness": {"darker": {"limit": 0.9}},
         "thresholds": {"crack_accuracy": 0.5},

@@ -1,0 +1,1 @@
+"""Which images show the same pavement: between two sets, and within one."""

@@ -1,0 +1,114 @@
+"""Decode images again for their keypoints, in runs that bound the memory."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from crackqa.arrays import Array
+from crackqa.errors import CrackQAError
+from crackqa.matching.keypoints import SHORTEST_SIDE, SIDE, Level, levels_of, sizes_of
+from crackqa.pixels.decode import MAX_PIXELS, Decoding, pixels_of
+from crackqa.pixels.resize import Size
+from crackqa.samples.dataset import Sample
+from crackqa.samples.image_files import UnreadableImage
+from crackqa.scoring.stream import prefetch_map
+
+# Areas are in squares of `SIDE`.
+_AREA_A_SHARD = 16_000
+_AREA_A_BATCH = 24
+_MOST_AREA_IF_THOROUGH = 4_000
+
+
+class Effort(NamedTuple):
+    """How hard a search tries."""
+
+    density: int
+    """Of the keypoints."""
+    breadth: float
+    """Of the index."""
+    weak_failures: int
+    """How many poorly supported guesses may prove wrong before the rest are dropped."""
+
+
+QUICK, THOROUGH = Effort(60, 1, 2), Effort(250, 8, 6)
+
+
+class Image(NamedTuple):
+    """A sample that has been read once."""
+
+    sample: Sample
+    sha256: str
+    size: Size
+
+
+def images_of(samples: Sequence[Sample], hashes: Sequence[str], image_stats: Array) -> list[Image]:
+    sizes = zip(image_stats["height"].tolist(), image_stats["width"].tolist(), strict=True)
+    return list(map(Image, samples, hashes, sizes))
+
+
+def sha256_of(images: Iterable[Image]) -> str:
+    return hashlib.sha256("".join(image.sha256 for image in images).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class LevelReader:
+    """Decodes images into their levels."""
+
+    decoding: Decoding
+    effort: Effort
+    smallest_other: int | None = None
+    """The shortest side among the pictures that may be crops of these."""
+
+    def levels(self, image: Image) -> list[Level]:
+        if min(image.size) < SHORTEST_SIDE:
+            return []
+        preview, smallest = MAX_PIXELS, self.smallest_other
+        if not any(is_enlarged for _, is_enlarged in sizes_of(image.size, smallest)):
+            shrink = next((n for n in (8, 4, 2) if min(image.size) >= 1.5 * SIDE * n), 1)
+            preview, smallest = -(-max(image.size) // shrink), None
+        try:
+            with pixels_of(image.sample, self.decoding, preview=preview) as pixels:
+                return levels_of(pixels, self.effort.density, smallest)
+        except UnreadableImage as problem:
+            raise CrackQAError(f"{image.sample} {problem}.") from None
+
+    def both_ways(self, image: Image) -> list[Level]:
+        """Each level, and then its mirror image."""
+        levels = self.levels(image)
+        return [one for level in levels for one in (level, level.mirrored(self.effort.density))]
+
+    def area(self, images: Iterable[Image]) -> float:
+        levels = (size for one in images for size, _ in sizes_of(one.size, self.smallest_other))
+        return sum(map(math.prod, levels)) / SIDE**2
+
+    def for_area(self, area: float) -> "LevelReader":
+        """A small search can afford to find more of the places that were photographed again."""
+        return replace(self, effort=THOROUGH if area <= _MOST_AREA_IF_THOROUGH else QUICK)
+
+    def shards(self, images: Sequence[Image]) -> Iterator[range]:
+        """Runs of images that fit in one library."""
+        return self._runs(images, _AREA_A_SHARD)
+
+    def batches(self, images: Sequence[Image]) -> Iterator[range]:
+        """Runs of images that one thread takes at a time."""
+        return self._runs(images, _AREA_A_BATCH)
+
+    def _runs(self, images: Sequence[Image], most: float) -> Iterator[range]:
+        start, area = 0, 0.0
+        for number, image in enumerate(images):
+            area += self.area([image])
+            if area >= most or number == len(images) - 1:
+                yield range(start, number + 1)
+                start, area = number + 1, 0
+
+
+def read_all(
+    read: Callable[[Image], list[Level]], images: Iterable[Image], advance: Callable[[int], None]
+) -> list[list[Level]]:
+    found = []
+    for levels in prefetch_map(read, images):
+        found.append(levels)
+        advance(1)
+    return found
