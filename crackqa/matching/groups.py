@@ -11,13 +11,13 @@ def components(count: int, pairs: Sequence[Array]) -> Array:
     """A number for each image, shared by those that the (2, n) arrays of `pairs` connect."""
     left, right = np.hstack(pairs)
     lowest = np.arange(count)
-    np.minimum.at(lowest, np.maximum(left, right), np.minimum(left, right))
-    if (lowest[left] == lowest[right]).all():  # plain copies, for which the import is not worth it
-        return lowest
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(len(left), bool), (left, right)), (count, count))
-    return np.asarray(csgraph.connected_components(links, directed=False)[1])
+    # SciPy has this too, but importing its graphs would take a seventh of a cached run.
+    while (apart := lowest[left] != lowest[right]).any():
+        ends = lowest[left[apart]], lowest[right[apart]]
+        np.minimum.at(lowest, np.maximum(*ends), np.minimum(*ends))
+        while (lowest != lowest[lowest]).any():
+            lowest = lowest[lowest]
+    return lowest
 
 
 def equal_pairs(keys: Array) -> Array:

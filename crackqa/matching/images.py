@@ -16,7 +16,7 @@ from crackqa.samples.image_files import UnreadableImage
 from crackqa.scoring.stream import prefetch_map
 
 # Areas are in squares of `SIDE`.
-_AREA_A_SHARD = 16_000
+_AREA_A_SHARD = 11_000
 _AREA_A_BATCH = 24
 _MOST_AREA_IF_THOROUGH = 4_000
 
@@ -64,20 +64,20 @@ class LevelReader:
     def levels(self, image: Image) -> list[Level]:
         if min(image.size) < SHORTEST_SIDE:
             return []
-        preview, smallest = MAX_PIXELS, self.smallest_other
-        if not any(is_enlarged for _, is_enlarged in sizes_of(image.size, smallest)):
+        preview = MAX_PIXELS
+        if (smallest := self.for_image(image).smallest_other) is None:
             shrink = next((n for n in (8, 4, 2) if min(image.size) >= 1.5 * SIDE * n), 1)
-            preview, smallest = -(-max(image.size) // shrink), None
+            preview = -(-max(image.size) // shrink)
         try:
             with pixels_of(image.sample, self.decoding, preview=preview) as pixels:
                 return levels_of(pixels, self.effort.density, smallest)
         except UnreadableImage as problem:
             raise CrackQAError(f"{image.sample} {problem}.") from None
 
-    def both_ways(self, image: Image) -> list[Level]:
-        """Each level, and then its mirror image."""
-        levels = self.levels(image)
-        return [one for level in levels for one in (level, level.mirrored(self.effort.density))]
+    def for_image(self, image: Image) -> "LevelReader":
+        """The plainest reader that gives the same levels."""
+        has_more = any(is_enlarged for _, is_enlarged in sizes_of(image.size, self.smallest_other))
+        return self if has_more else LevelReader(self.decoding, self.effort)
 
     def area(self, images: Iterable[Image]) -> float:
         levels = (size for one in images for size, _ in sizes_of(one.size, self.smallest_other))
@@ -104,11 +104,30 @@ class LevelReader:
                 start, area = number + 1, 0
 
 
-def read_all(
-    read: Callable[[Image], list[Level]], images: Iterable[Image], advance: Callable[[int], None]
-) -> list[list[Level]]:
-    found = []
-    for levels in prefetch_map(read, images):
-        found.append(levels)
-        advance(1)
-    return found
+class KeptLevels:
+    """Validation images are indexed more than once, so the levels of a shard's worth are kept."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[LevelReader, str], list[Level]] = {}
+        self._room = float(_AREA_A_SHARD)
+
+    def read(
+        self, reader: LevelReader, images: Sequence[Image], advance: Callable[[int], None]
+    ) -> list[list[Level]]:
+        """For each image, every level and then its mirror image."""
+        keys = [(reader.for_image(image), image.sha256) for image in images]
+
+        def both_ways(number: int) -> list[Level]:
+            if keys[number] in self._kept:
+                return self._kept[keys[number]]
+            levels, density = reader.levels(images[number]), reader.effort.density
+            return [one for level in levels for one in (level, level.mirrored(density))]
+
+        found = []
+        for number, levels in enumerate(prefetch_map(both_ways, range(len(images)))):
+            if self._room > 0 and keys[number] not in self._kept:
+                self._kept[keys[number]] = levels
+                self._room -= reader.area([images[number]])
+            found.append(levels)
+            advance(1)
+        return found

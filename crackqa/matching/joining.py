@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from crackqa.matching.alignment import LEAST_OVERLAP, Overlap
-from crackqa.matching.images import Image, LevelReader, read_all
+from crackqa.matching.images import Image, KeptLevels, LevelReader
 from crackqa.matching.keypoints import Level
 from crackqa.matching.library import Guess, Library
 from crackqa.scoring.progress import progress
@@ -43,7 +43,7 @@ class _Leaders:
 def join(
     images: Sequence[Image],
     reader: LevelReader,
-    both_ways: Callable[[Image], list[Level]],
+    kept: KeptLevels,
     terminal: str | None,
 ) -> list[list[int]]:
     """Two rows: for each image, the first with its picture, and the first with its place."""
@@ -54,7 +54,7 @@ def join(
 
     def join_to(shard: range, advance: Callable[[int], None]) -> None:
         later = images[shard.start :]
-        library = Library(read_all(both_ways, later[: len(shard)], advance), reader.effort)
+        library = Library(kept.read(reader, later[: len(shard)], advance), reader.effort)
 
         def levels(number: int) -> Sequence[Level]:
             if not pictures.leads(shard.start + number):  # a copy, by an earlier shard

@@ -18,7 +18,7 @@ from crackqa.samples.dataset import Sample
 from crackqa.scoring.progress import progress
 from crackqa.scoring.scorer import ScoringContext
 
-_A_ROUND = 512
+_A_ROUND = 2048
 _RETRIED_AT_ONCE = 32
 _TWINS_A_PLACE = 6
 
@@ -88,7 +88,7 @@ class _KeypointSearch:
         advance: Callable[[int], None],
     ) -> None:
         images = [self.places.images[index] for index in ours]
-        lookup = Lookup(images, readers, self.scoring.cache.results, advance)
+        lookup = Lookup(images, readers, self.places.kept, self.scoring.cache.results, advance)
         known = {own for own, _ in self.leaks}
         leaked = {number for number, index in enumerate(ours) if index in known}
         # What is known changes only between rounds, so that timing plays no part.

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import msgspec
 
-from crackqa.matching.images import Image, LevelReader, read_all, sha256_of
+from crackqa.matching.images import Image, KeptLevels, LevelReader, sha256_of
 from crackqa.matching.library import Guess, Library
 from crackqa.scoring.cache import Store, cache_key
 from crackqa.scoring.stream import prefetch_map
@@ -30,6 +30,7 @@ class Lookup:
 
     validation: Sequence[Image]
     readers: Readers
+    kept: KeptLevels
     store: Store
     advance: Callable[[int], None]
 
@@ -55,7 +56,7 @@ class Lookup:
     @cached_property
     def _library(self) -> Library:
         reader = self.readers[0]
-        return Library(read_all(reader.both_ways, self.validation, self.advance), reader.effort)
+        return Library(self.kept.read(reader, self.validation, self.advance), reader.effort)
 
     def _look_up(self, library: Library, leaked: set[int], batch: list[Image]) -> dict[str, Result]:
         guesses = library.guesses([self.readers[1].levels(image) for image in batch])

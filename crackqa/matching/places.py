@@ -1,7 +1,7 @@
 """Which images of one set show the same place, or are even the same picture."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +9,13 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.matching import twins
 from crackqa.matching.groups import components, equal_pairs
-from crackqa.matching.images import QUICK, Image, LevelReader, sha256_of
+from crackqa.matching.images import QUICK, Image, KeptLevels, LevelReader, sha256_of
 from crackqa.matching.joining import join
 from crackqa.matching.keypoints import SHORTEST_SIDE
 from crackqa.pixels.decode import Decoding
 from crackqa.pixels.fingerprint import is_blank
 from crackqa.scoring.cache import cache_key
 from crackqa.scoring.scorer import ScoringContext
-
-_LEVELS_KEPT = 600
 
 
 class Grouping(NamedTuple):
@@ -39,7 +37,7 @@ class Places:
     ) -> None:
         self.images, self.image_stats, self._scoring = images, image_stats, scoring
         self._sampler = LevelReader(decoding, QUICK)
-        self._levels = lru_cache(_LEVELS_KEPT)(LevelReader.both_ways)
+        self.kept = KeptLevels()
         self._found: dict[tuple[str, str], Array] = {}
 
     @cached_property
@@ -96,8 +94,6 @@ class Places:
             return np.tile(np.arange(len(images)), (2, 1))
         store, topic = self._scoring.cache.results, cache_key("places", reader=reader)
         if (topic, key := sha256_of(images)) not in self._found:
-            work = partial(
-                join, images, reader, partial(self._levels, reader), self._scoring.terminal
-            )
+            work = partial(join, images, reader, self.kept, self._scoring.terminal)
             self._found[topic, key] = np.array(store.once(topic, key, list[list[int]], work))
         return self._found[topic, key]

@@ -34,10 +34,10 @@ class Match(NamedTuple):
     """That `turned` takes to lay the validation image on the training image."""
 
 
-def turned(pictures: Array, turn: int, axis: int = 0) -> Array:
-    """One of the eight ways to flip and turn pictures whose rows run along `axis`."""
-    flipped: Array = np.flip(pictures, tuple(axis + side for side in (0, 1) if turn >> side & 1))
-    return flipped.swapaxes(axis, axis + 1) if turn & 4 else flipped
+def turned(picture: Array, turn: int) -> Array:
+    """One of the eight ways to flip and turn it."""
+    flipped = picture[:: -1 if turn & 1 else 1, :: -1 if turn & 2 else 1]
+    return flipped.swapaxes(0, 1) if turn & 4 else flipped
 
 
 def is_sideways(turns: Array) -> Array:
@@ -53,8 +53,9 @@ def transform_of(turn: int) -> Array:
 
 def best_turns(one: Array, other: Array) -> tuple[Array, Array]:
     """For each pair of fingerprints, the highest similarity and the turn that gives it."""
-    one, other = unit_vectors(one), unit_vectors(other)
-    each = np.array([np.einsum("nij,nij->n", turned(one, turn, 1), other) for turn in _TURNS])
+    cells = np.arange(SIDE**2).reshape(SIDE, SIDE)
+    one, other = (unit_vectors(side).reshape(-1, SIDE**2) for side in (one, other))
+    each = np.array([np.vecdot(one.take(turned(cells, t).ravel(), 1), other) for t in _TURNS])
     return each.max(axis=0), each.argmax(axis=0)
 
 
@@ -69,18 +70,19 @@ def copies(image_stats: Array) -> Array:
     group = components(count, pairs)
     signs = np.vstack([_signs(prints[i : i + _AT_ONCE]) for i in range(0, count, _AT_ONCE)])
     words, random = signs.view(np.uint64), np.random.RandomState(0)
+    tried = np.zeros(0, np.int64)
     for _ in range(_SORTS):
-        order = np.argsort(
-            signs[:, random.permutation(16)[:4]].copy().view(">u4")[:, 0], stable=True
-        )
+        keys = np.ascontiguousarray(signs[:, random.permutation(16)[:4]]).view(">u4")[:, 0]
+        order = np.argsort(keys, stable=True)
         left, right = order[:-1], order[1:]
         close = np.bitwise_count(words[left] ^ words[right]).sum(axis=1) <= _SIGNS_APART
-        candidates = np.flatnonzero(close & (group[left] != group[right]))
-        for start in range(0, len(candidates), _AT_ONCE):
-            some = candidates[start : start + _AT_ONCE]
-            same = some[best_turns(prints[left[some]], prints[right[some]])[0] >= _COPY]
-            pairs.append(np.stack([left[same], right[same]]))
-        if len(candidates):
+        codes = np.minimum(left, right) * count + np.maximum(left, right)
+        new = codes[close & (group[left] != group[right])]
+        new = new[~np.isin(new, tried)]
+        tried = np.append(tried, new)
+        for start in range(0, len(new), _AT_ONCE):
+            some = np.stack(np.divmod(new[start : start + _AT_ONCE], count))
+            pairs.append(some[:, best_turns(*prints[some])[0] >= _COPY])
             group = components(count, pairs)
     return group
 

@@ -87,7 +87,7 @@ def test_blank_frames_are_no_evidence(tmp_path):
     assert not result.accepted
 
 
-@pytest.mark.parametrize("shard", [25, 16_000])
+@pytest.mark.parametrize("shard", [25, 11_000])
 def test_overlapping_tiles_are_one_place_and_a_drive_is_many(shard, tmp_path, monkeypatch):
     monkeypatch.setattr(images, "_AREA_A_SHARD", shard)
     pairs = {f"0/{n}-{k}": window(tile(n, 320), 80 * k, 50) for n in range(20) for k in range(2)}

@@ -120,3 +120,13 @@ def test_many_classes_get_the_same_interval_from_sparse_tallies(name, monkeypatc
     sparse = interval()
     monkeypatch.setattr(intervals, "_MOST_DENSE_CLASSES", 60)
     assert sparse == pytest.approx(interval(), abs=0.004)
+
+
+def test_the_manual_s_figure_for_unseen_groups_far_larger_than_those_seen():
+    random, truth, missed = np.random.RandomState(0), 49 * 5 / (49 * 5 + 100), 0
+    for _ in range(300):
+        is_large = random.rand(60) < 1 / 50
+        unit = np.repeat(range(60), np.where(is_large, 100, 5))
+        units = Units.of(np.zeros_like(unit), is_large[unit].astype(int), unit, 2)
+        missed += units.evidence(Metric("accuracy")).lower(0.95) > truth
+    assert missed / 300 == pytest.approx(0.30, abs=0.04)
