@@ -26,7 +26,7 @@ class Effort(NamedTuple):
 
     density: int
     """Of the keypoints."""
-    breadth: float
+    breadth: int
     """Of the index."""
     weak_failures: int
     """How many poorly supported guesses may prove wrong before the rest are dropped."""

@@ -14,7 +14,6 @@ from crackqa.arrays import Array
 from crackqa.matching.keypoints import Keypoints, Level
 
 _TABLES = 16
-_MOST_IN_BUCKET = 64
 _SURE_BITS, _MOST_BITS_APART = 36, 66
 _PAIRS_AT_ONCE = 200_000
 _REGION = 256
@@ -45,7 +44,7 @@ def _joined(levels: Sequence[Level]) -> tuple[Keypoints, Array]:
 class KeypointIndex:
     """Any number of threads may search at once. A full bucket keeps its earliest levels."""
 
-    def __init__(self, levels: Sequence[Level], breadth: float) -> None:
+    def __init__(self, levels: Sequence[Level], breadth: int) -> None:
         """`breadth` is about how many entries share a bucket, and how many a keypoint may match."""
         self._keypoints, self._levels = _joined(levels)
         starts = np.searchsorted(self._levels, np.arange(len(levels) + 1))
@@ -88,7 +87,8 @@ class KeypointIndex:
         tables = np.arange(_TABLES)
         buckets = self._keys(descriptors, tables) + tables * self._buckets.shape[1]
         first = self._buckets.take(buckets)
-        sizes = np.minimum(self._buckets.take(buckets + 1) - first, _MOST_IN_BUCKET)
+        most = 4 + 8 * self._breadth  # a fuller bucket is one of edges, which tell little
+        sizes = np.minimum(self._buckets.take(buckets + 1) - first, most)
         each, found = sizes.sum(axis=1), [np.zeros((3, 0), np.int64)]
         starts = np.flatnonzero(np.diff(each.cumsum() // _PAIRS_AT_ONCE, prepend=-1))
         for start, end in pairwise([*starts, len(each)]):
