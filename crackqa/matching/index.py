@@ -87,7 +87,7 @@ class KeypointIndex:
         tables = np.arange(_TABLES)
         buckets = self._keys(descriptors, tables) + tables * self._buckets.shape[1]
         first = self._buckets.take(buckets)
-        most = 4 + 8 * self._breadth  # a fuller bucket is one of edges, which tell little
+        most = 16 + 6 * self._breadth  # a fuller bucket is one of edges, which tell little
         sizes = np.minimum(self._buckets.take(buckets + 1) - first, most)
         each, found = sizes.sum(axis=1), [np.zeros((3, 0), np.int64)]
         starts = np.flatnonzero(np.diff(each.cumsum() // _PAIRS_AT_ONCE, prepend=-1))
