@@ -88,7 +88,8 @@ class CheckContext:
         """With `by_place`, every image is searched for the others of its place."""
         settings, predictions = scoring.settings, scored.predictions
         images = images_of(predictions.data.samples(), predictions.hashes, scored.image_stats)
-        places = Places(images, scored.image_stats, decoding_of(settings.preprocess), scoring)
+        decoding = decoding_of(settings.preprocess)
+        places = Places(images, scored.image_stats, predictions.labels, decoding, scoring)
         grouping = places.by_keypoints() if by_place else places.by_fingerprint
         return cls(settings, scoring, {"": scored}, places, grouping)
 

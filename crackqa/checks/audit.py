@@ -13,7 +13,6 @@ from crackqa.checking.check import Check, CheckContext, CheckResult
 from crackqa.i18n import _
 from crackqa.matching.groups import members_by_key
 from crackqa.matching.twins import best_turns, is_sideways
-from crackqa.pixels.fingerprint import is_blank
 from crackqa.record import Finding
 from crackqa.scoring.scored_model import Scored, ScoredModel
 from crackqa.settings.keys import Table
@@ -37,7 +36,7 @@ class AuditCheck(Check[Table]):
             if files := [path for group in paths for path in group]:
                 findings.append(replace(Finding(kind, message, files, paths), **shown))
 
-        is_empty = is_blank(image_stats)
+        is_empty = image_stats["is_blank"]
         repeats = _shared(context.picture, ~is_empty)
         alike = _shared(context.places.by_fingerprint.picture, ~is_empty)
         clashes = [

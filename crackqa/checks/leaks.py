@@ -14,7 +14,8 @@ from crackqa.checking.metric_gate import Subset
 from crackqa.checking.same_inputs import is_same_place
 from crackqa.checking.wording import sentence
 from crackqa.i18n import _, joined
-from crackqa.matching.leak_search import Leaks, find_leaks
+from crackqa.matching.leak_search import Found, Leaks, find_leaks
+from crackqa.matching.places import Places
 from crackqa.pixels.preprocess import decoding_of
 from crackqa.record import SHARE, Finding, Gate, Part, Record, TrainRecord, Twin
 from crackqa.samples.dataset import Sample
@@ -44,7 +45,7 @@ class LeakSettings(Table, frozen=True):
 class LeakCheck(Check[LeakSettings]):
     """No more than `max_leaked` of the validation images may overlap a training image."""
 
-    name, settings_type, priority, uses_predictions = "train", LeakSettings, 0, False
+    name, settings_type, priority = "train", LeakSettings, 0
     tests = {_ID: "No validation image shows the pavement of a training image."}
     hints = {"leakage": _("leakage (give --train)")}
     needs_places = True
@@ -57,20 +58,31 @@ class LeakCheck(Check[LeakSettings]):
 
     def prepare(self) -> None:
         self._training = list_training_set(self.settings.sets) if self.planned else None
+        self._found: dict[Places, Found] = {}
 
     def run(self, context: CheckContext) -> CheckResult:
         if (training := self._training) is None:
             return CheckResult()
-        data, decoding = context.data, decoding_of(context.settings.preprocess)
-        ask_for_bits(context.scored.image_stats, data.samples(), context.settings.config)
-        files = [Sample(file) for file in training.files()]
-        leaks = find_leaks(context.places, files, decoding, context.scoring)
-        is_leaked = np.isin(range(len(data)), [own for own, _ in leaks])
-        parts = (_measured(context, side) for side in (is_leaked, ~is_leaked))
+        data, rows, files = context.data, context.rows(), training.files()
+        if context.places not in self._found:
+            ask_for_bits(context.scored.image_stats, data.samples(), context.settings.config)
+            samples, decoding = [*map(Sample, files)], decoding_of(context.settings.preprocess)
+            self._found[context.places] = find_leaks(
+                context.places, samples, decoding, context.scoring
+            )
+        leaks, too_small = self._found[context.places]
+        is_leaked = np.isin(rows, [own for own, _ in leaks])
+        parts = (_measured(context, rows[side]) for side in (is_leaked, ~is_leaked))
         named = ", ".join(self.settings.sets), training.root, len(files), training.ignored
         details = TrainRecord(*named, training.listing_sha256(), *parts)
         twins = _twins(leaks, data.paths, training.paths)
-        gate = _gate(self.planned[0], twins, details, len(data))
+        gate = _gate(self.planned[0], twins, details, len(rows))
+        if too_small:
+            small = _(
+                "{images} too small to be compared but as a whole",
+                images=counted(too_small, "image was", "images were"),
+            )
+            gate = replace(gate, message=sentence(gate.message, small))
         if not leaks:
             return CheckResult([gate], details=details)
         leaked = list(dict.fromkeys(twin.file for twin in twins))
@@ -99,8 +111,7 @@ class LeakCheck(Check[LeakSettings]):
         return {_("Train"): _("{path} ({figures})", path=train.path, figures=figures)}
 
 
-def _measured(context: CheckContext, among: Array) -> Part | None:
-    rows = np.flatnonzero(among)
+def _measured(context: CheckContext, rows: Array) -> Part | None:
     return Subset.of(context, rows).measured(context.data.classes.names) if len(rows) else None
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.matching.keypoints import SHORTEST_SIDE, SIDE, Level, levels_of, sizes_of
+from crackqa.matching.levels import SHORTEST_SIDE, SIDE, Level, levels_of, sizes_of
 from crackqa.pixels.decode import MAX_PIXELS, Decoding, pixels_of
 from crackqa.pixels.resize import Size
 from crackqa.samples.dataset import Sample
@@ -32,7 +32,7 @@ class Effort(NamedTuple):
     """How many poorly supported guesses may prove wrong before the rest are dropped."""
 
 
-QUICK, THOROUGH = Effort(60, 1, 2), Effort(250, 8, 6)
+QUICK, THOROUGH = Effort(28, 1, 2), Effort(64, 6, 6)
 
 
 class Image(NamedTuple):
@@ -61,7 +61,7 @@ class LevelReader:
     smallest_other: int | None = None
     """The shortest side among the pictures that may be crops of these."""
 
-    def levels(self, image: Image) -> list[Level]:
+    def levels(self, image: Image, *, both_ways: bool = False) -> list[Level]:
         if min(image.size) < SHORTEST_SIDE:
             return []
         preview = MAX_PIXELS
@@ -70,7 +70,7 @@ class LevelReader:
             preview = -(-max(image.size) // shrink)
         try:
             with pixels_of(image.sample, self.decoding, preview=preview) as pixels:
-                return levels_of(pixels, self.effort.density, smallest)
+                return levels_of(pixels, self.effort.density, smallest, both_ways=both_ways)
         except UnreadableImage as problem:
             raise CrackQAError(f"{image.sample} {problem}.") from None
 
@@ -118,10 +118,7 @@ class KeptLevels:
         keys = [(reader.for_image(image), image.sha256) for image in images]
 
         def both_ways(number: int) -> list[Level]:
-            if keys[number] in self._kept:
-                return self._kept[keys[number]]
-            levels, density = reader.levels(images[number]), reader.effort.density
-            return [one for level in levels for one in (level, level.mirrored(density))]
+            return self._kept.get(keys[number]) or reader.levels(images[number], both_ways=True)
 
         found = []
         for number, levels in enumerate(prefetch_map(both_ways, range(len(images)))):

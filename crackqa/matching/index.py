@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crackqa.arrays import Array
-from crackqa.matching.keypoints import Keypoints, Level
+from crackqa.matching.keypoints import Keypoints
+from crackqa.matching.levels import Level
 
 _TABLES = 16
 _SURE_BITS, _MOST_BITS_APART = 36, 66

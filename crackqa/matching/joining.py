@@ -11,33 +11,36 @@ import numpy as np
 
 from crackqa.matching.alignment import LEAST_OVERLAP, Overlap
 from crackqa.matching.images import Image, KeptLevels, LevelReader
-from crackqa.matching.keypoints import Level
+from crackqa.matching.levels import Level
 from crackqa.matching.library import Guess, Library
 from crackqa.scoring.progress import progress
 from crackqa.scoring.stream import prefetch_map
 
-_COPY_SIMILARITY, _COPY_SHARE = 0.8, 0.6
 _ALWAYS_TRIED = 4
+# A copy has the very same grain over most of one picture, or a noisy grain over nearly all of both.
+_CLEAN_COPY, _SHARE_OF_EITHER, _SHARE_OF_BOTH = 0.8, 0.55, 0.85
 
 
 class _Leaders:
-    """For each image, the first of its kind, and how it lies on that one."""
+    """For each image, the first with its picture, and the first with its place."""
 
-    def __init__(self, count: int, is_enough: Callable[[float, float], bool]) -> None:
-        self.of, self._is_enough = list(range(count)), is_enough
-        self._transforms = np.tile(np.eye(3), (count, 1, 1))
-
-    def leads(self, image: int) -> bool:
-        return self.of[image] == image
-
-    def accept(self, other: int, overlap: Overlap) -> bool:
-        """By way of `other`, since among many alike the first may never be guessed itself."""
-        onward = overlap._replace(transform=self._transforms[other] @ overlap.transform)
-        return self._is_enough(onward.share, onward.reversed().share)
+    def __init__(self, count: int) -> None:
+        self.picture, self.place = list(range(count)), list(range(count))
+        self._onto_place = np.tile(np.eye(3), (count, 1, 1))
 
     def join(self, image: int, other: int, overlap: Overlap) -> None:
-        self.of[image] = self.of[other]
-        self._transforms[image] = self._transforms[other] @ overlap.transform
+        """By way of `other`, since among many alike the first may never be guessed itself."""
+        onward = overlap._replace(transform=self._onto_place[other] @ overlap.transform)
+        is_copy, is_free = _is_copy(overlap), self.place[image] == image
+        if (is_copy or is_free) and max(onward.share, onward.reversed().share) >= LEAST_OVERLAP:
+            self.place[image], self._onto_place[image] = self.place[other], onward.transform
+            self.picture[image] = self.picture[other] if is_copy else image
+
+
+def _is_copy(overlap: Overlap) -> bool:
+    least, most = sorted([overlap.share, overlap.reversed().share])
+    is_clean = overlap.similarity >= _CLEAN_COPY
+    return least >= _SHARE_OF_BOTH or (is_clean and most >= _SHARE_OF_EITHER)
 
 
 def join(
@@ -47,8 +50,7 @@ def join(
     terminal: str | None,
 ) -> list[list[int]]:
     """Two rows: for each image, the first with its picture, and the first with its place."""
-    pictures = _Leaders(len(images), lambda *shares: min(shares) >= _COPY_SHARE)
-    places = _Leaders(len(images), lambda *shares: max(shares) >= LEAST_OVERLAP)
+    leaders = _Leaders(len(images))
     shards = list(reader.shards(images))
     work = sum(len(shard) + len(images) - shard.start for shard in shards)
 
@@ -57,7 +59,7 @@ def join(
         library = Library(kept.read(reader, later[: len(shard)], advance), reader.effort)
 
         def levels(number: int) -> Sequence[Level]:
-            if not pictures.leads(shard.start + number):  # a copy, by an earlier shard
+            if leaders.picture[shard.start + number] != shard.start + number:  # by an earlier shard
                 return []
             is_indexed = number < len(shard)
             return library.images[number][::2] if is_indexed else reader.levels(later[number])
@@ -67,33 +69,24 @@ def join(
 
         found = chain.from_iterable(prefetch_map(guess, reader.batches(later)))
         for image, guesses in enumerate(found, shard.start):
-            _join_one(image, guesses, library, shard, pictures, places)
+            _join_one(image, guesses, library, shard, leaders)
             advance(1)
 
     with progress(terminal, "finding places", work) as advance:
         for shard in shards:
             join_to(shard, advance)
-    return [pictures.of, places.of]
+    return [leaders.picture, leaders.place]
 
 
 def _join_one(
-    image: int,
-    guesses: list[Guess],
-    library: Library,
-    shard: range,
-    pictures: _Leaders,
-    places: _Leaders,
+    image: int, guesses: list[Guess], library: Library, shard: range, leaders: _Leaders
 ) -> None:
-    likeliest = [guess.image for guess in guesses[:_ALWAYS_TRIED]]
+    likeliest, place = [guess.image for guess in guesses[:_ALWAYS_TRIED]], leaders.place
 
     def is_wanted(found: int) -> bool:
-        return found in likeliest or (places.leads(image) and places.leads(shard[found]))
+        return found in likeliest or (place[image] == image and place[shard[found]] == shard[found])
 
     for found, overlap in library.overlaps(guesses, is_wanted):
-        other = shard[found]
-        if overlap.similarity >= _COPY_SIMILARITY and pictures.accept(other, overlap):
-            pictures.join(image, other, overlap)
-            places.join(image, other, overlap)
+        leaders.join(image, shard[found], overlap)
+        if leaders.picture[image] != image:
             return
-        if places.leads(image) and places.accept(other, overlap):
-            places.join(image, other, overlap)

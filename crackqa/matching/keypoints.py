@@ -1,26 +1,28 @@
-"""A picture as grey levels of detail, each with its ORB keypoints."""
+"""Blobs in the grain, each with 256 bits that describe its surroundings at any turn.
 
-import math
-from dataclasses import dataclass
+This is ORB's scheme on NumPy. Every OpenCV wheel overwrites the one that a user already has, and
+scikit-image's ORB is ten times too slow.
+"""
+
 from typing import NamedTuple
 
-import kornia_rs
 import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.pixels import separable
-from crackqa.pixels.resize import Size
 
-SIDE = 160
-SHORTEST_SIDE = 48
-"""Smaller pictures hold too little for keypoints."""
-_SCALES, _SCALE_STEP = 5, 1.2
-_LONGEST_SIDE = 4 * SIDE
-_MOST_PIXELS = 16_000_000
-_NEARLY_SQUARE = 1.15
-_LIGHTING_PIXELS = 14
-_CONTRAST = 32
-_FLAT = 3
+_SCALES = 1.2 ** np.arange(1, 6)
+_RADII = np.array([2.5, 5, 7.5, 10])
+_MARGIN = 10
+_SPOKES, _DIRECTIONS = 16, 64
+_ANGLES = (
+    2 * np.pi * np.add.outer(np.arange(_DIRECTIONS) / _DIRECTIONS, np.arange(_SPOKES) / _SPOKES)
+)
+_RINGS = np.rint(_RADII[:, None] * np.exp(1j * _ANGLES)[:, None]).reshape(_DIRECTIONS, -1)
+"""For each direction, the points to sample around a keypoint."""
+_RAMP = (_RINGS[0].real / (_RINGS[0].real ** 2).sum()).astype(np.float32)
+_PLANES = np.random.RandomState(0).normal(size=(len(_RADII), _SPOKES, 256)).astype(np.float32)
+_PLANES *= np.sqrt(_RADII, dtype=np.float32)[:, None, None]  # inner points lie close, and say less
 
 
 class Keypoints(NamedTuple):
@@ -32,93 +34,66 @@ class Keypoints(NamedTuple):
     """Scale and direction: the ratio of two is the zoom and turn between them."""
 
 
-@dataclass(slots=True)
-class Level:
-    """A picture at one size, with its lighting taken out."""
+class Blobs(NamedTuple):
+    """Keypoints before their samples become bits, so that their mirror images are free."""
 
-    detail: Array
-    to_picture: Array
-    """3x3, from its pixels to the unit square of the whole picture."""
-    is_enlarged: bool
-    """Whether it is one of the finer levels, in which smaller pictures are looked for."""
-    keypoints: Keypoints
+    samples: Array
+    positions: Array
+    poses: Array
 
-    def mirrored(self, density: int) -> "Level":
-        flip = np.array([[-1, 0, self.detail.shape[1] - 1], [0, 1, 0], [0, 0, 1]])
-        detail = self.detail[:, ::-1]
-        return Level(detail, self.to_picture @ flip, self.is_enlarged, _keypoints(detail, density))
+    def keypoints(self) -> Keypoints:
+        bits = np.packbits(self.samples @ _PLANES.reshape(-1, 256) > 0, axis=1)
+        return Keypoints(bits, self.positions, self.poses)
 
-
-def _keypoints(detail: Array, density: int) -> Keypoints:
-    wanted, detail = round(density * detail.size / SIDE**2), np.ascontiguousarray(detail)
-    found = kornia_rs.features.orb_detect_and_compute(detail, wanted, _SCALES, _SCALE_STEP)
-    scales = np.float32(_SCALE_STEP) ** found.octaves
-    corners = found.keypoints_xy.reshape(-1, 2).view(np.complex64)[:, 0]
-    positions = corners + (scales - 1) * (0.5 + 0.5j)  # the centres of the coarser pixels
-    poses = scales * np.exp(1j * found.orientations)
-    return Keypoints(found.descriptors.reshape(-1, 32), positions, poses)
+    def mirrored(self, width: int) -> "Blobs":
+        rings = self.samples.reshape(-1, len(_RADII), _SPOKES)[:, :, -np.arange(_SPOKES)]
+        return Blobs(
+            rings.reshape(self.samples.shape), width - 1 - self.positions.conj(), -self.poses.conj()
+        )
 
 
-def levels_of(pixels: Array, density: int, smallest_other: int | None = None) -> list[Level]:
-    """About twice `density` keypoints come for each square of `SIDE`.
-
-    `smallest_other` is the shortest side among the pictures that may be crops of this one.
-    """
-    greens = pixels[:, :, 1]  # near enough to grey, for a third of the work
-    (top, bottom), (left, right) = _between_bars(greens), _between_bars(greens.T)
-    inner, levels = greens[top:bottom, left:right, None], []
-    for size, is_enlarged in sizes_of((bottom - top, right - left), smallest_other):
-        across, down = (right - left) / size[1], (bottom - top) / size[0]
-        to_pixels = np.array([[across, 0, left + across / 2], [0, down, top + down / 2], [0, 0, 1]])
-        to_picture = np.diag([1 / pixels.shape[1], 1 / len(pixels), 1]) @ to_pixels
-        detail = _detail(inner, size)
-        levels.append(Level(detail, to_picture, is_enlarged, _keypoints(detail, density)))
-    return levels
-
-
-def sizes_of(size: Size, smallest_other: int | None) -> list[tuple[Size, bool]]:
-    """Squashed as for training, in its own shape, and as finely as the crops of it may be."""
-
-    def scaled(factor: float) -> Size:
-        return max(round(size[0] * factor), SIDE // 4), max(round(size[1] * factor), SIDE // 4)
-
-    sizes, whole = [((SIDE, SIDE), False)], min(SIDE / min(size), _LONGEST_SIDE / max(size))
-    if max(size) > _NEARLY_SQUARE * min(size):
-        sizes.append((scaled(whole), False))
-    if smallest_other is not None:
-        of_crops = min(SIDE / smallest_other, 1.5)
-        # A crop may have been enlarged a little before it was saved.
-        factor = min(1.4 * of_crops, max(1, of_crops), (_MOST_PIXELS / math.prod(size)) ** 0.5)
-        while factor > 1.5 * whole:
-            sizes.append((scaled(factor), True))
-            factor /= 2
-    return sizes
+def find_blobs(detail: Array, most_a_scale: int) -> Blobs:
+    """`detail` is (height, width, 1), around zero."""
+    sizes = np.rint(np.divide.outer(detail.shape[:2], _SCALES).T).astype(int)
+    tops, width = np.cumsum([0, *sizes[:, 0]]), sizes[0, 1]
+    # The scales lie below one another in one array, so that each step is one call.
+    stack, is_inner = np.zeros((tops[-1], width), np.float32), np.zeros((tops[-1], width), bool)
+    for top, (rows, columns) in zip(tops, sizes.tolist(), strict=False):
+        resized = separable.resize(separable.blurred, detail, (rows, columns))
+        stack[top : top + rows, :columns] = resized[:, :, 0]
+        is_inner[top + _MARGIN : top + rows - _MARGIN, _MARGIN : columns - _MARGIN] = True
+    flat = stack.ravel()
+    spots, strength = _peaks(flat, width, is_inner.ravel())
+    scale = np.searchsorted(tops * width, spots, side="right") - 1
+    order = np.lexsort((-strength, scale))
+    kept = order[np.arange(len(order)) - np.searchsorted(scale, scale[order]) < most_a_scale]
+    spots, scale = spots[kept], scale[kept]
+    offsets = (_RINGS.imag * width + _RINGS.real).astype(np.int64)
+    centroid = flat.take(spots[:, None] + offsets[0]) @ _RINGS[0].astype(np.complex64)
+    direction = np.rint(np.angle(centroid) * (_DIRECTIONS / 2 / np.pi)).astype(int)
+    samples = flat.take(spots[:, None] + offsets[direction])
+    samples -= _RAMP * np.abs(centroid)[:, None]  # which, turned so, they would all share
+    (row, column), step = np.divmod(spots, width), (detail.shape[:2] / sizes)[scale]
+    positions = (
+        (column + 0.5) * step[:, 1] - 0.5 + 1j * ((row - tops[scale] + 0.5) * step[:, 0] - 0.5)
+    )
+    poses = _SCALES[scale] * np.exp(1j * _ANGLES[direction, 0])
+    return Blobs(samples, positions.astype(np.complex64), poses.astype(np.complex64))
 
 
-def _between_bars(grey: Array) -> tuple[int, int]:
-    """The rows inside a letterbox."""
-    some = grey[:, :: 1 + grey.shape[1] // SIDE]
-    rows = np.flatnonzero(np.ptp(some, axis=1) > _FLAT)
-    if not len(rows) or rows[-1] - rows[0] < max(SHORTEST_SIDE, len(grey) // 4):
-        return 0, len(grey)
-    return int(rows[0]), int(rows[-1]) + 1
+def _peaks(flat: Array, width: int, is_inner: Array) -> tuple[Array, Array]:
+    """The local maxima of the Hessian's determinant, which is small along an edge."""
+    start = 2 * width + 2
 
+    def at(step: int) -> Array:
+        return flat[start + step : len(flat) - start + step]
 
-def _detail(grey: Array, size: Size) -> Array:
-    """Evenly lit and at one contrast, so that smooth concrete has keypoints too."""
-    grey = separable.resize(separable.blurred, grey, size)
-    is_flat, inner = np.zeros(grey.shape, bool), grey[1:, 1:]
-    is_flat[1:, 1:] = np.abs(inner - grey[:-1, 1:]) + np.abs(inner - grey[1:, :-1]) < 0.01
-    grey[is_flat & (np.abs(grey - 127.5) > 120)] = grey.mean()  # as the corners after a rotation
-    grey -= _surroundings(grey)
-    grey[is_flat] = 0
-    grey *= _CONTRAST / (_surroundings(np.abs(grey)) + 0.2)
-    grey += 128
-    return np.asarray(grey[:, :, 0].clip(1, 255).astype(np.uint8))
-
-
-def _surroundings(grey: Array) -> Array:
-    height, width = grey.shape[:2]
-    coarse = (-(-height // _LIGHTING_PIXELS), -(-width // _LIGHTING_PIXELS))
-    small = separable.resize(separable.blurred, grey, coarse)
-    return separable.resize(separable.linear_in_float32, small, (height, width))
+    twice = 2 * at(0)
+    mixed = (at(width + 1) + at(-width - 1) - at(width - 1) - at(1 - width)) / 4
+    response = (at(1) + at(-1) - twice) * (at(width) + at(-width) - twice) - mixed * mixed
+    across = np.maximum(np.maximum(response[:-2], response[2:]), response[1:-1])
+    around = np.maximum(np.maximum(across[: -2 * width], across[2 * width :]), across[width:-width])
+    start += width + 1
+    inner = response[width + 1 : -width - 1]
+    spots = np.flatnonzero((inner >= around) & (inner > 0.01) & is_inner[start:-start])
+    return spots + start, inner[spots]

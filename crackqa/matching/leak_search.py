@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from crackqa.matching.alignment import Overlap
 from crackqa.matching.groups import members_by_key
 from crackqa.matching.images import THOROUGH, Image, LevelReader
-from crackqa.matching.keypoints import SHORTEST_SIDE
+from crackqa.matching.levels import SHORTEST_SIDE
 from crackqa.matching.lookup import Lookup, Readers
 from crackqa.matching.places import Places
 from crackqa.matching.twin_search import find_twins
@@ -26,9 +27,16 @@ Leaks = dict[tuple[int, int], Overlap]
 """By the indices of a validation image and a training image."""
 
 
+class Found(NamedTuple):
+    """The leaks, and how many images of either set were too small for keypoints."""
+
+    leaks: Leaks
+    too_small: int
+
+
 def find_leaks(
     places: Places, files: Sequence[Sample], decoding: Decoding, scoring: ScoringContext
-) -> Leaks:
+) -> Found:
     """Whole copies by fingerprint, and then any overlap by keypoints."""
     training, twins = find_twins(places, files, decoding, scoring)
     leaks = {(m.validation, m.training): Overlap(m.similarity, transform_of(m.turn)) for m in twins}
@@ -41,7 +49,7 @@ def find_leaks(
         search = _KeypointSearch(places, training, scoring, leaks)
         search.everywhere(readers)
         search.around_leaks(readers)
-    return leaks
+    return Found(leaks, sum(min(one.size) < SHORTEST_SIDE for one in (*places.images, *training)))
 
 
 @dataclass(frozen=True)
@@ -98,5 +106,4 @@ class _KeypointSearch:
             for other, result in zip(some, results, strict=True):
                 for own, similarity, transform in result.overlaps:
                     leaked.add(own)
-                    overlap = Overlap(similarity, np.array(transform))
-                    self.leaks.setdefault((ours[own], other), overlap)
+                    self.leaks[ours[own], other] = Overlap(similarity, np.array(transform))

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crackqa.matching.alignment import Overlap, align
+from crackqa.matching.alignment import STRONG_SUPPORT, Overlap, align
 from crackqa.matching.images import Effort
 from crackqa.matching.index import Candidate, KeypointIndex
-from crackqa.matching.keypoints import SIDE, Level
+from crackqa.matching.levels import SIDE, Level
 
-_STRONG_SUPPORT = 12
 _MOST_FAILURES = 12
 
 
@@ -55,7 +54,7 @@ class Library:
         """Once for an image. `is_wanted` is asked just before each is tried."""
         found, failures = set(), Counter[int]()
         for image, level, candidate in guesses:
-            is_strong = candidate.support >= _STRONG_SUPPORT
+            is_strong = candidate.support >= STRONG_SUPPORT
             allowed = _MOST_FAILURES if is_strong else self._effort.weak_failures
             if failures[candidate.asked] >= allowed * level.detail.size / SIDE**2:
                 continue

@@ -11,9 +11,8 @@ from crackqa.matching import twins
 from crackqa.matching.groups import components, equal_pairs
 from crackqa.matching.images import QUICK, Image, KeptLevels, LevelReader, sha256_of
 from crackqa.matching.joining import join
-from crackqa.matching.keypoints import SHORTEST_SIDE
+from crackqa.matching.levels import SHORTEST_SIDE
 from crackqa.pixels.decode import Decoding
-from crackqa.pixels.fingerprint import is_blank
 from crackqa.scoring.cache import cache_key
 from crackqa.scoring.scorer import ScoringContext
 
@@ -32,10 +31,12 @@ class Places:
         self,
         images: Sequence[Image],
         image_stats: Array,
+        labels: Array,
         decoding: Decoding,
         scoring: ScoringContext,
     ) -> None:
         self.images, self.image_stats, self._scoring = images, image_stats, scoring
+        self._labels = labels
         self._sampler = LevelReader(decoding, QUICK)
         self.kept = KeptLevels()
         self._found: dict[tuple[str, str], Array] = {}
@@ -43,7 +44,9 @@ class Places:
     @cached_property
     def by_fingerprint(self) -> Grouping:
         """Only identical pixels make one place here."""
-        return Grouping(twins.copies(self.image_stats), equal_pairs(self.image_stats["pixels"])[1])
+        return Grouping(
+            twins.copies(self.image_stats, self._labels), equal_pairs(self.image_stats["pixels"])[1]
+        )
 
     @cached_property
     def rank(self) -> Array:
@@ -84,7 +87,7 @@ class Places:
 
     def _distinct(self, among: Array) -> Array:
         return self.one_of_each(
-            self.by_fingerprint.picture, among[~is_blank(self.image_stats)[among]]
+            self.by_fingerprint.picture, among[~self.image_stats["is_blank"][among]]
         )
 
     def _search(self, chosen: Array, reader: LevelReader) -> Array:

@@ -11,7 +11,7 @@ from crackqa.arrays import Array
 from crackqa.matching.groups import components, equal_pairs
 from crackqa.pixels import fingerprint
 from crackqa.pixels.decode import Decoded
-from crackqa.pixels.fingerprint import SIDE, is_blank, unit_vectors
+from crackqa.pixels.fingerprint import SIDE, unit_vectors
 from crackqa.pixels.resize import RESIZES, Size
 
 SAME_PICTURE = 0.7
@@ -20,7 +20,7 @@ _COPY = 0.9
 _ROWS_AT_ONCE = 512
 _AT_ONCE = 2048
 _SORTS = 32
-_SIGNS_APART = 36
+_SIGNS_APART = 40
 _TURNS = range(8)
 
 
@@ -59,14 +59,16 @@ def best_turns(one: Array, other: Array) -> tuple[Array, Array]:
     return each.max(axis=0), each.argmax(axis=0)
 
 
-def copies(image_stats: Array) -> Array:
+def copies(image_stats: Array, labels: Array) -> Array:
     """A number for each image, shared by copies of a picture and by all blank frames.
+
+    Under one label, less likeness will do: noise takes much from the faint grain of a smooth road.
 
     Not every pair is compared. Summed over its turns, a fingerprint is the same for each of them,
     and sorting by some signs of that sum brings near-copies side by side.
     """
     prints, count = image_stats["fingerprint"], len(image_stats)
-    pairs = [equal_pairs(np.where(is_blank(image_stats), 0, image_stats["pixels"]))]
+    pairs = [equal_pairs(np.where(image_stats["is_blank"], 0, image_stats["pixels"]))]
     group = components(count, pairs)
     signs = np.vstack([_signs(prints[i : i + _AT_ONCE]) for i in range(0, count, _AT_ONCE)])
     words, random = signs.view(np.uint64), np.random.RandomState(0)
@@ -82,7 +84,8 @@ def copies(image_stats: Array) -> Array:
         tried = np.append(tried, new)
         for start in range(0, len(new), _AT_ONCE):
             some = np.stack(np.divmod(new[start : start + _AT_ONCE], count))
-            pairs.append(some[:, best_turns(*prints[some])[0] >= _COPY])
+            enough = np.where(np.equal(*labels[some]), SAME_PICTURE, _COPY)
+            pairs.append(some[:, best_turns(*prints[some])[0] >= enough])
             group = components(count, pairs)
     return group
 

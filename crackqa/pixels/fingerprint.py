@@ -8,6 +8,7 @@ import xxhash
 from crackqa.arrays import Array
 from crackqa.pixels import separable
 from crackqa.pixels.decode import Decoded
+from crackqa.pixels.letterbox import inside_bars
 
 SIDE = 32
 IMAGE_STATS: np.dtype[Any] = np.dtype(
@@ -15,7 +16,7 @@ IMAGE_STATS: np.dtype[Any] = np.dtype(
         ("pixels", np.uint64),  # a hash of the decoded pixels
         ("height", np.uint32),
         ("width", np.uint32),
-        ("contrast", np.float32),  # the range of the thumbnail's greys
+        ("is_blank", np.bool_),
         ("is_turned", np.bool_),
         ("bits_filled", np.uint8),
         ("has_more_frames", np.bool_),
@@ -28,6 +29,7 @@ IMAGE_STATS: np.dtype[Any] = np.dtype(
 )
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _ROWS_ENOUGH = 160
+_FEWEST_CELLS = 60
 _BLUR = np.exp(-0.5 * np.subtract.outer(np.arange(SIDE), np.arange(SIDE)) ** 2)
 _BLUR = np.where(_BLUR > 1e-4, _BLUR / _BLUR.sum(axis=1, keepdims=True), 0).astype(np.float32)
 
@@ -39,8 +41,9 @@ def thumbnail(decoded: Decoded) -> Thumbnail:
     known = decoded._asdict()
     pixels = known.pop("pixels")
     height, width = pixels.shape[:2]
-    step = max(1, height // _ROWS_ENOUGH)
-    small = separable.resize(separable.area, pixels[step // 2 :: step], (SIDE, SIDE))
+    inner = pixels[inside_bars(pixels)]
+    step = max(1, len(inner) // _ROWS_ENOUGH)
+    small = separable.resize(separable.area, inner[step // 2 :: step], (SIDE, SIDE))
     digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data)
     rows, columns = (np.arange(SIDE) * (side - 1) // (SIDE - 1) for side in (height, width))
     known |= {"grid": pixels[rows[:, None], columns] @ _LUMA, **known.pop("origin")._asdict()}
@@ -59,12 +62,38 @@ def image_stats(thumbnails: list[Thumbnail]) -> Array:
     for name in fields[0]:
         records[name] = [one[name] for one in fields]
     greys = np.stack(pictures) @ _LUMA
-    records["contrast"] = np.ptp(greys, axis=(1, 2))
+    records["is_blank"] = _is_blank(greys)
+    counts = ~_padding(greys)
     greys -= greys.mean(axis=(1, 2), keepdims=True)
-    detail = greys - _BLUR @ greys @ _BLUR.T
-    evened = detail / (_BLUR @ np.abs(detail) @ _BLUR.T + 0.2)
+    weight = _blurred(counts.astype(np.float32)) + np.float32(1e-6)
+    detail = (greys - _blurred(greys * counts) / weight) * counts
+    evened = detail / (_blurred(np.abs(detail)) / weight + 0.2)
     records["fingerprint"] = np.rint(evened * 30).clip(-127, 127)
     return records
+
+
+def _blurred(greys: Array) -> Array:
+    return np.asarray(_BLUR @ greys @ _BLUR.T)
+
+
+def _is_blank(greys: Array) -> Array:
+    """Even, or with no more than a sensor's noise, in which no cell is like its neighbours."""
+    span = np.ptp(greys, axis=(1, 2))
+    steps = sum(np.diff(greys, axis=axis).var(axis=(1, 2)) for axis in (1, 2)) / 4
+    return np.asarray((span < 2) | ((span < 12) & (steps > 0.7 * greys.var(axis=(1, 2)))))
+
+
+def _padding(greys: Array) -> Array:
+    """Filled corners, with their edges: unrelated pictures would agree in those."""
+    mask = np.zeros(greys.shape, bool)
+    for corner in (0, -1):
+        apart = np.abs(greys - greys[:, corner, corner, None, None])
+        for index in np.flatnonzero((apart < 0.02).mean(axis=(1, 2)) > 0.04):
+            is_fill = _blurred((apart[index] < 1.5).astype(np.float32)) > 0.5
+            widened = mask[index] | (_blurred(is_fill.astype(np.float32)) > 0.1)
+            if (~widened).sum() >= _FEWEST_CELLS:
+                mask[index] = widened
+    return mask
 
 
 def unit_vectors(fingerprints: Array) -> Array:
@@ -73,7 +102,3 @@ def unit_vectors(fingerprints: Array) -> Array:
     length = np.sqrt(np.einsum("nij,nij->n", vectors, vectors))
     vectors /= np.maximum(length, 1)[:, None, None]
     return vectors
-
-
-def is_blank(records: Array) -> Array:
-    return np.asarray(records["contrast"] < 2)

@@ -18,7 +18,8 @@ def pixels_needed(transform: Array) -> int:
 
 def aligned(first: Array, second: Array, transform: Array) -> tuple[Array, Array]:
     """`transform` is 3x3, from the unit square of the first to that of the second."""
-    own, other = ImageOps.contain(to_image(first), (_SIDE, _SIDE)), to_image(second)
+    size = [max(1, _SIDE * side // max(first.shape[:2])) for side in first.shape[1::-1]]
+    own, other = to_image(first).resize((size[0], size[1])), to_image(second)
     other.thumbnail((pixels_needed(transform),) * 2)
     matrix = np.diag([*other.size, 1]) @ transform @ np.diag([1 / own.width, 1 / own.height, 1])
     how = Image.Transform.PERSPECTIVE, (matrix / matrix[2, 2]).ravel()[:8].tolist()

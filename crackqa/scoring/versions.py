@@ -14,7 +14,6 @@ _FOR_PIXELS = (
     "scipy",
     "pillow",
     "simplejpeg",
-    "kornia-rs",
     "opencv-python-headless",
     "opencv-python",
 )

@@ -1,5 +1,5 @@
 import pytest
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 from crackqa import evaluate
 from crackqa.matching import images
@@ -10,9 +10,11 @@ from pavements import judge, noisy, save, shifted, tile, window
 COPIES = {
     "identical": lambda image, n: image,
     "noisy": lambda image, n: noisy(image, n),
+    "noisy and smooth": lambda image, n: noisy(ImageEnhance.Contrast(image).enhance(0.45), n, 6),
+    "cropped": lambda image, n: window(image, n * 11 % 48, n * 17 % 48, 112).resize(image.size),
     "flipped": lambda image, n: noisy(image.transpose(n % 7), n, 1),
     "shifted": lambda image, n: shifted(image, n % 7 * 3 - 9, n // 7 * 3 - 9),
-    "rotated": lambda image, n: image.rotate(n * 1.7, Image.Resampling.BILINEAR),
+    "rotated": lambda image, n: image.rotate(n * 7.3, Image.Resampling.BILINEAR),
 }
 WRONG = {f"real{n}" for n in range(0, 12, 2)}
 
@@ -80,9 +82,11 @@ def test_a_few_pictures_many_times_are_too_few(how, settings, tmp_path):
     assert "only 4 distinct images among 40" in result.gate("recall[1]").message
 
 
-def test_blank_frames_are_no_evidence(tmp_path):
-    frames = {f"{n % 2}/{n}": Image.new("L", (64, 64), n) for n in range(80)}
-    result = judge(save(tmp_path / "data", frames, "png"))
+@pytest.mark.parametrize("noise", [0, 3, 6])
+def test_blank_frames_are_no_evidence(noise, tmp_path):
+    even = (Image.new("RGB", (160, 160), (12 + n,) * 3) for n in range(80))
+    frames = {f"{n % 2}/{n}": noisy(one, n, noise) for n, one in enumerate(even)}
+    result = judge(save(tmp_path / "data", frames))
     assert "only 0 distinct images among 40" in result.gate("recall[0]").message
     assert not result.accepted
 

@@ -115,3 +115,16 @@ def test_max_leaked_is_an_easing_and_the_parts_are_measured(tmp_path):
     assert "accuracy 80.0% and macro recall 80.0% on those" in kit.finding(exact, "leak").message
     with pytest.raises(CrackQAError, match=r"Write 0\.05 for 5%"):
         evaluate(kit.nearest_colour, data, train=train, max_leaked=5)
+
+
+def test_copies_do_not_dilute_max_leaked(tmp_path):
+    data = kit.make_set(tmp_path / "data")
+    for number in range(200):
+        shutil.copy(data / "0/000.png", data / f"0/copy{number}.png")
+    result = evaluate(
+        kit.nearest_colour, data, train=shutil.copytree(data / "1", tmp_path / "t"), max_leaked=0.1
+    )
+    message = result.gate("no_leakage").message
+    assert kit.failed(result) == ["no_leakage"]
+    assert "20.0% (30/150), over the limit of 10%" in message
+    assert "380 images were too small to be compared but as a whole" in message

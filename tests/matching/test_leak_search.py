@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
-from crackqa.matching import images, keypoints, leak_search, twins
+from crackqa.matching import images, leak_search, levels, twins
 
 import kit
 from pavements import AUGMENTATIONS, judge, save, shifted, tile, window
@@ -87,6 +87,23 @@ def test_what_different_roads_share_is_no_match(shared, search):
     assert search([road(n) for n in range(20)], [road(n) for n in range(20, 60)]) == {}
 
 
+@pytest.mark.parametrize(
+    "pad",
+    [
+        lambda image: ImageOps.pad(image.crop((0, 0, 160, 40)), (224, 224)),
+        lambda image: ImageOps.pad(image.crop((0, 0, 27, 160)), (224, 224), color=(114, 114, 114)),
+        lambda image: ImageOps.pad(image.crop((0, 0, 160, 12)), (224, 224)),
+        lambda image: ImageOps.expand(image.resize((90, 90)), 60),
+        lambda image: image.rotate(45, expand=True),
+        lambda image: image.crop((120, 0, 280, 160)),
+    ],
+    ids=["4 to 1", "6 to 1", "13 to 1", "surround", "corners", "edge tile"],
+)
+def test_padding_is_no_match_and_hides_none(pad, search):
+    training = [pad(tile(n)) for n in (*range(5), *range(30, 70))]
+    assert search([pad(tile(n)) for n in range(30)], training).keys() == each_with_its_own(5)
+
+
 def test_every_one_of_a_crowd_of_views_is_named(search):
     views = [window(tile(0, 320), n % 12 * 4, n // 12 * 4) for n in range(120)]
     found = search(views, [window(tile(0, 320), 30, 30).rotate(20), tile(1)])
@@ -99,7 +116,7 @@ def test_a_second_run_computes_only_what_is_new(search, monkeypatch, tmp_path):
     first = search(validation, training)
     assert first.keys() == each_with_its_own(4)
     with monkeypatch.context() as patch:
-        patch.setattr(keypoints, "_keypoints", pytest.fail)
+        patch.setattr(levels, "find_blobs", pytest.fail)
         patch.setattr(twins, "closest", pytest.fail)
         assert search(validation, training) == first
     assert search(validation, [*training, tile(4).rotate(15)]).keys() == each_with_its_own(5)

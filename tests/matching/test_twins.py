@@ -45,5 +45,5 @@ def test_copies_are_grouped_under_every_turn_and_with_noise():
     pictures, random = [kit.picture(4, seed) for seed in range(400)], np.random.RandomState(0)
     noisy = [one + random.randint(0, 12, one.shape).astype("uint8") for one in pictures]
     turned = [twins.turned(one, number % 8) for number, one in enumerate(noisy)]
-    group = twins.copies(stats_of(pictures + turned))
+    group = twins.copies(stats_of(pictures + turned), np.arange(800))
     assert (len(set(group)), group[:400].tolist()) == (400, group[400:].tolist())
