@@ -32,7 +32,7 @@ class Effort(NamedTuple):
     """How many poorly supported guesses may prove wrong before the rest are dropped."""
 
 
-QUICK, THOROUGH = Effort(28, 1, 2), Effort(64, 6, 6)
+QUICK, THOROUGH = Effort(24, 1, 2), Effort(64, 6, 6)
 
 
 class Image(NamedTuple):

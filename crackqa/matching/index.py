@@ -15,8 +15,8 @@ from crackqa.matching.keypoints import Keypoints
 from crackqa.matching.levels import Level
 
 _TABLES = 16
-_SURE_BITS, _MOST_BITS_APART = 36, 66
-_PAIRS_AT_ONCE = 200_000
+_SURE_BITS = 36
+_PAIRS_AT_ONCE = 50_000
 _REGION = 256
 _NEIGHBOURS = 4
 _LEAST_SPAN = 10
@@ -52,6 +52,7 @@ class KeypointIndex:
         for level, (start, end) in zip(levels, pairwise(starts), strict=True):
             level.keypoints = Keypoints(*(one[start:end] for one in self._keypoints))  # held once
         count, self._breadth = len(self._levels), breadth
+        self._most_apart = 48 + 3 * breadth
         self._bits = max(8, round(np.log2(1 + count / breadth)))
         self._entries = np.empty((_TABLES, count), np.int32)
         self._buckets = np.zeros((_TABLES, 1 + 2**self._bits), np.int32)
@@ -68,7 +69,7 @@ class KeypointIndex:
         kept = self._levels[other] < before[asked[own]]
         own, other, apart = own[kept], other[kept], apart[kept]
         # Chance brings more near descriptors the more there are, so each level's limit tightens.
-        width = _MOST_BITS_APART + 1
+        width = self._most_apart + 1
         counts = np.bincount(asked[own] * width + apart, minlength=len(levels) * width)
         allowed = 2 * self._breadth * np.bincount(asked, minlength=len(levels))[:, None]
         limits = (counts.reshape(-1, width).cumsum(axis=1) <= allowed).sum(axis=1)
@@ -102,7 +103,7 @@ class KeypointIndex:
             halves = np.bitwise_count(words).view(np.uint16)
             both = halves[:, 0] + halves[:, 1]  # two sums of two bytes each
             apart = (both >> 8) + (both & 255)
-            close = np.flatnonzero(apart <= _MOST_BITS_APART)
+            close = np.flatnonzero(apart <= self._most_apart)
             own = start + np.searchsorted(each[start:end].cumsum(), close, side="right")
             found.append(np.stack([own, other[close], apart[close]]))
         return np.hstack(found)

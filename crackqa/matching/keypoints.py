@@ -65,7 +65,7 @@ def find_blobs(detail: Array, most_a_scale: int) -> Blobs:
     flat = stack.ravel()
     spots, strength = _peaks(flat, width, is_inner.ravel())
     scale = np.searchsorted(tops * width, spots, side="right") - 1
-    order = np.lexsort((-strength, scale))
+    order = np.argsort(scale + 1 / (1 + strength.astype(float)))
     kept = order[np.arange(len(order)) - np.searchsorted(scale, scale[order]) < most_a_scale]
     spots, scale = spots[kept], scale[kept]
     offsets = (_RINGS.imag * width + _RINGS.real).astype(np.int64)
@@ -88,9 +88,17 @@ def _peaks(flat: Array, width: int, is_inner: Array) -> tuple[Array, Array]:
     def at(step: int) -> Array:
         return flat[start + step : len(flat) - start + step]
 
-    twice = 2 * at(0)
-    mixed = (at(width + 1) + at(-width - 1) - at(width - 1) - at(1 - width)) / 4
-    response = (at(1) + at(-1) - twice) * (at(width) + at(-width) - twice) - mixed * mixed
+    twice, slope = 2 * at(0), flat[2:] - flat[:-2]
+    mixed = (
+        slope[start + width - 1 : 1 - start + width] - slope[start - width - 1 : 1 - start - width]
+    )
+    response, down = at(1) + at(-1), at(width) + at(-width)
+    response -= twice  # in place, since fresh memory costs more than the sums
+    down -= twice
+    response *= down
+    mixed *= 0.25
+    mixed *= mixed
+    response -= mixed
     across = np.maximum(np.maximum(response[:-2], response[2:]), response[1:-1])
     around = np.maximum(np.maximum(across[: -2 * width], across[2 * width :]), across[width:-width])
     start += width + 1

@@ -3,6 +3,7 @@
 This also serves where keypoints cannot: tiny pictures, featureless ones, and aliased resizes.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from crackqa.pixels.resize import RESIZES, Size
 
 SAME_PICTURE = 0.7
 WORTH_A_SECOND_LOOK = 0.25
+_ROUGHLY_ALIKE = 0.5
 _COPY = 0.9
 _ROWS_AT_ONCE = 512
 _AT_ONCE = 2048
@@ -91,11 +93,14 @@ def copies(image_stats: Array, labels: Array) -> Array:
 
 
 def _signs(fingerprints: Array) -> Array:
+    return np.ascontiguousarray(np.packbits(_over_turns(fingerprints) > 0, axis=1))
+
+
+def _over_turns(fingerprints: Array) -> Array:
+    """128 cells of each one's sum over its turns, which no turn changes; as unit vectors."""
     quarter = _parts(fingerprints.astype(np.int16))[0]
     rows, columns = (axis[-128:] for axis in np.triu_indices(SIDE // 2))
-    return np.ascontiguousarray(
-        np.packbits(quarter[:, rows, columns] > -quarter[:, columns, rows], axis=1)
-    )
+    return unit_vectors((quarter[:, rows, columns] + quarter[:, columns, rows])[:, None])[:, 0]
 
 
 def _parts(pictures: Array) -> list[Array]:
@@ -112,15 +117,18 @@ def closest(validation: Array, training: Array) -> list[Match]:
     That names every image involved, and stays short even if all of them look alike.
     """
     prints = training["fingerprint"]
-    theirs = [_flat_parts(prints), _flat_parts(prints.swapaxes(1, 2))]
+    sizes = [np.sort([side["height"], side["width"]], axis=0) for side in (validation, training)]
+    if np.ptp(np.hstack(sizes), axis=1).any():
+        least, compare = WORTH_A_SECOND_LOOK, _comparison(prints)
+    else:  # with nothing resized, a copy is so alike that a fifteenth of the work shows it
+        least, compare = _ROUGHLY_ALIKE, _rough_comparison(prints)
     pairs, best = [], np.full((2, len(training)), SAME_PICTURE - 1e-6)
     for start in range(0, len(validation), _ROWS_AT_ONCE):
         some = validation[start : start + _ROWS_AT_ONCE]
-        own = _flat_parts(some["fingerprint"])
-        similarity = np.maximum(*(_under_best_flip(own, parts) for parts in theirs))
+        similarity = compare(some["fingerprint"])
         for row in np.flatnonzero(np.isin(some["pixels"], training["pixels"])):
             similarity[row, training["pixels"] == some["pixels"][row]] = 2  # even a blank frame
-        rows = np.flatnonzero(similarity.max(axis=1) >= WORTH_A_SECOND_LOOK)
+        rows = np.flatnonzero(similarity.max(axis=1) >= least)
         pairs.append(np.stack([start + rows, similarity.argmax(axis=1)[rows]]))
         columns = np.flatnonzero(similarity.max(axis=0) > best[0])
         best[:, columns] = (
@@ -132,6 +140,16 @@ def closest(validation: Array, training: Array) -> list[Match]:
     similarity, turn = best_turns(validation["fingerprint"][rows], prints[columns])
     similarity[validation["pixels"][rows] == training["pixels"][columns]] = 1
     return sorted({*map(Match, *(one.tolist() for one in (rows, columns, similarity, turn)))})
+
+
+def _comparison(theirs: Array) -> Callable[[Array], Array]:
+    ways = [_flat_parts(theirs), _flat_parts(theirs.swapaxes(1, 2))]
+    return lambda own: np.maximum(*(_under_best_flip(_flat_parts(own), way) for way in ways))
+
+
+def _rough_comparison(theirs: Array) -> Callable[[Array], Array]:
+    summed = _over_turns(theirs).T
+    return lambda own: _over_turns(own) @ summed
 
 
 def _flat_parts(fingerprints: Array) -> list[Array]:

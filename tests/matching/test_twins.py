@@ -23,10 +23,10 @@ def test_a_turn_s_transform_moves_points_as_it_moves_pixels(turn):
     assert moved[int(y * moved.shape[0]), int(x * moved.shape[1])] == 1
 
 
-@given(st.integers(0, 7), st.integers(0, 39))
-def test_the_closest_picture_is_found_under_every_turn(turn, source):
+@given(st.integers(0, 7), st.integers(0, 39), st.sampled_from([32, 40]))
+def test_the_closest_picture_is_found_under_every_turn(turn, source, side):
     pictures = [kit.picture(0, seed) for seed in range(40)]
-    training = [kit.picture(0, 99), twins.turned(pictures[source], turn)]
+    training = [kit.picture(0, 99, (side, side)), twins.turned(pictures[source], turn)]
     [match] = twins.closest(stats_of(pictures), stats_of(training))
     assert match == (source, 1, pytest.approx(1, abs=1e-3), turn)
 
