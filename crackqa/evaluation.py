@@ -18,7 +18,7 @@ from crackqa.checking.diagnosis import diagnose
 from crackqa.checks import Plan, gated_columns, load_settings
 from crackqa.errors import CrackQAError, explained
 from crackqa.metrics.confusion import ConfusionMatrix
-from crackqa.models.model import Model
+from crackqa.models.model import Model, stated_names
 from crackqa.pixels.preprocess import decoding_of
 from crackqa.record import FORMAT, DataRecord, Finding, Gate, Metrics, ModelRecord, Record, Verdict
 from crackqa.samples.dataset import Dataset, list_dataset
@@ -107,8 +107,13 @@ def evaluate(
     file = settings.pop("config", None)
     options = {"model": model, "data": data, **settings}
     given = load_settings(file and Path(file).absolute(), options, Path.cwd())
-    dataset = list_dataset(given)
+    dataset = data_for(given)
     return examine(plan_for(given, dataset), dataset, given.model, terminal_name())
+
+
+def data_for(settings: Settings) -> Dataset:
+    """The names that the model carries may settle the classes."""
+    return list_dataset(settings, stated_names(settings.model, trusted=settings.trust_model_code))
 
 
 def plan_for(settings: Settings, data: Dataset) -> Plan:
@@ -116,7 +121,8 @@ def plan_for(settings: Settings, data: Dataset) -> Plan:
 
 
 def open_model(given: object, settings: Settings, data: Dataset) -> PredictionSource:
-    return open_source(given, settings.graph, len(data.classes), trusted=settings.trust_model_code)
+    how = {"trusted": settings.trust_model_code, "architecture": settings.architecture}
+    return open_source(given, settings.graph, data.classes.outputs, **how)
 
 
 @contextmanager
@@ -143,7 +149,7 @@ def examine(
         sha256 = _pinned(data.sha256(scored.predictions.hashes, gated_columns(settings)), settings)
         record = structs.replace(
             begin_record(settings, plan, verdict="incomplete", model=scored.record),
-            data=DataRecord(data.source, sha256, len(data), dict(data.ignored)),
+            data=DataRecord(data.source, sha256, len(data), dict(data.ignored), data.left_out),
             confusion_matrix=scored.predictions.matrix.counts.tolist(),
             gates=[gate.unmeasured() for gate in plan.gates],
         )

@@ -36,7 +36,7 @@ class Option(NamedTuple):
 
 OPTIONS = (
     Option("model", "MODEL", "the model to judge, or its predictions.csv"),
-    Option("data", "DATA", "the validation set: class folders, or a CSV manifest"),
+    Option("data", "DATA", "the validation set: class folders, or a label file"),
     Option("config", "FILE", "settings (default: the nearest crackqa.toml or [tool.crackqa])"),
     Option("reports", "DIR", "where to write the outputs (default: reports/)"),
     Option("baseline", "MODEL", "the model in service, or its predictions.csv", collects=True),

@@ -83,6 +83,10 @@ class ModelInfo(Struct, frozen=True):
     """Where the model only hints at it; this is then what is assumed."""
     classes: tuple[str, ...] = ()
     """The names that its file gives its outputs."""
+    preprocess: dict[str, Any] = {}
+    """Keys of [preprocess] that its file settles."""
+    likely_preprocess: dict[str, Any] = {}
+    """Those that are only usual for its kind, and so are assumed."""
 
 
 class ModelRecord(Struct, frozen=True):
@@ -111,6 +115,8 @@ class DataRecord(Struct, frozen=True):
     images: int = 0
     ignored: dict[str, str] = {}
     """Each with its reason."""
+    left_out: dict[str, int] = {}
+    """How many images [labels] leaves out, by their word."""
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,11 @@ def highways():
     return _photographs("CRACKQA_HIGHWAYS")
 
 
+@pytest.fixture(scope="session")
+def torch():
+    return pytest.importorskip("torch")
+
+
 @pytest.fixture
 def cli(tmp_path):
     """Runs the real command in `tmp_path`."""

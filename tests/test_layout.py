@@ -32,6 +32,7 @@ ONLY_IN = {
     "pytest": {"plugin", "suite", "cli"},
     "tensorflow": {"models", "training"},
     "keras": {"models", "training"},
+    "torch": {"models"},
 }
 
 

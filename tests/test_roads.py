@@ -208,3 +208,8 @@ def test_field_tests(judge):
 
 def test_there_is_no_shortcut(judge):
     assert kit.finding(judge("honest"), "shortcut") is None
+
+
+def test_five_classes_on_crack_or_no_crack(judge, highways):
+    result = judge("honest", highways / "tiles", classes=kit.NAMES, labels={"crack": kit.NAMES[:4]})
+    assert result.record.confusion_matrix == [[143, 7], [42, 108]]

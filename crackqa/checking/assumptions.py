@@ -1,7 +1,7 @@
 """A pass must not rest on what was only assumed: every gate must hold under the other choices."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +27,7 @@ _SURE = 0.999
 _FIRST_SAMPLE = 120
 _HINTS = {
     "resize": f"That is one of {', '.join(RESIZES)}.",
+    "short_side": "Set `size` too; if it crops nothing, set `size` alone.",
     "exif": "scikit-image, Keras, TensorFlow and Pillow ignore EXIF (false); OpenCV applies it.",
 }
 
@@ -40,8 +41,13 @@ class Alternative:
 
 
 def other_choices(scored: Scored) -> list[tuple[str, object]]:
-    choices = [("exif", False), *(("resize", name) for name in COMMON_RESIZES[1:])]
+    choices = [("exif", False), *(("resize", name) for name in _other_resizes([scored]))]
     return [(key, value) for key, value in choices if key in _assumed(scored)]
+
+
+def _other_resizes(models: Iterable[Scored]) -> list[str]:
+    used = {scored.record.preprocess.get("resize") for scored in models}
+    return [name for name in COMMON_RESIZES if {name} != used]
 
 
 def _assumed(scored: Scored) -> set[str]:
@@ -49,7 +55,7 @@ def _assumed(scored: Scored) -> set[str]:
     assumed = set(scored.record.assumed)
     if "resize" in assumed and isinstance(scored, ScoredModel) and scored.pipeline.crop is None:
         sizes = np.stack([scored.image_stats["height"], scored.image_stats["width"]], axis=1)
-        if (sizes == scored.pipeline.size).all():
+        if (sizes == scored.pipeline.size).all() and not scored.pipeline.short_side:
             assumed.remove("resize")
     return assumed
 
@@ -77,7 +83,9 @@ class Confirmation:
             scorer = self._models[name].scorer
             steps = structs.replace(scorer.preprocess, exif=False)
             perturbations = self._perturbations(name)
-            scored = score(scorer.model, steps, context.data, context.scoring, perturbations)
+            scored = score(
+                scorer.model, steps, context.data, context.scoring, perturbations, scorer.classes
+            )
             if not name:
                 settings = structs.replace(context.settings, preprocess=steps)
                 context = replace(context, settings=settings)
@@ -91,11 +99,14 @@ class Confirmation:
             assumed = _assumed(scored)
             if "resize" in assumed:
                 by_table.setdefault(id(scored.scorer.preprocess), []).append(name)
+            if "short_side" in assumed:  # it may have been trained on whole pictures
+                yield Alternative({"short_side": None}, [name])
             if name and assumed & {"scale", "channels"}:
                 others = wiring.scalings_no_worse(scored, assumed)
                 yield from (Alternative(values, [name]) for values in others)
         for names in by_table.values():
-            yield from (Alternative({"resize": resize}, names) for resize in COMMON_RESIZES[1:])
+            resizes = _other_resizes(self._models[name] for name in names)
+            yield from (Alternative({"resize": resize}, names) for resize in resizes)
 
     def _confirm_by_sample(self, gates: Sequence[Gate]) -> None:
         """Score a growing random sample, until too few answers change to use up any margin.
@@ -143,7 +154,10 @@ class Confirmation:
             return gates
         name, keys = alternative.models[0], " and ".join(alternative.values)
         whose, table = (f"the {name}'s", f"{name}.preprocess") if name else ("the", "preprocess")
-        values = " and ".join(f"{key} = {toml_value(v)}" for key, v in alternative.values.items())
+        given = alternative.values.items()
+        values = " and ".join(
+            f"no {k}" if v is None else f"{k} = {toml_value(v)}" for k, v in given
+        )
         then, now = (one.models[name].predictions.matrix.accuracy for one in (other, self._context))
         advice = advise(other.settings.config, {table: dict.fromkeys(alternative.values, "...")})
         raise CrackQAError(

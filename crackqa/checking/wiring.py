@@ -46,6 +46,8 @@ class Trial:
 
     def top_level(self, classes: Classes) -> Changes:
         order = [classes.folders[i] or classes.names[i] for i in self.order or ()]
+        if order and classes.of_output:  # which of the merged outputs is which, it cannot tell
+            return {"classes": ["..."]}
         return {"classes": order} if order else {}
 
     def described(self, classes: Classes) -> str:
@@ -185,11 +187,15 @@ def _trials(scored: Scored, chosen: Array, held_out: Array) -> list[Trial]:
         for settings, found in zip(candidates, predict(chosen, candidates), strict=True):
             add(settings, found, true, found)
 
-    is_turned = scored.image_stats["is_turned"].any()
+    is_turned = scored.image_stats["is_turned"].any() and not pipeline.takes_files
     turns: list[Changes] = [{"exif": not pipeline.exif}] if is_turned else []
     others = (name for name in COMMON_RESIZES if pipeline.size and name != pipeline.resize)
     resizes: list[Changes] = [{"resize": name} for name in others]
-    attempt(turns if pipeline.function else [*_scalings(pipeline), *resizes, *turns])
+    attempt(
+        turns
+        if pipeline.function or pipeline.takes_files
+        else [*_scalings(pipeline), *resizes, *turns]
+    )
     if best := max(trials, key=lambda trial: trial.merit).settings:
         attempt([best | more for more in [*resizes, *turns] if more.keys().isdisjoint(best)])
     return trials

@@ -59,6 +59,9 @@ class Plan:
             for gate in self.gates
             if gate.default is not None and gate.is_easier(gate.threshold, than=gate.default)
         ]
+        for word, own in self.scope.settings.labels.items():
+            if isinstance(own, tuple) and len(own) != 1:
+                notes.append(f"{word} merges {len(own)} classes" if own else f"{word} left out")
         given, usual = self.scope.settings.as_dict(), validated(TABLES, {}).as_dict()
         for path, rule in self.scope.settings.keys().rules():
             value = value_at(given, path)

@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -18,10 +19,20 @@ from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.metrics.definitions import OVERALL, PER_CLASS
 from crackqa.metrics.paired import Paired, holm, holm_levels
+from crackqa.models.model import stated_names
 from crackqa.pixels.preprocess import check_preprocess
 from crackqa.record import LOSS, Comparison, Gate, Record, Shift
+from crackqa.samples.class_names import outputs_named
+from crackqa.samples.classes import Classes
 from crackqa.scoring.predictions import measure
-from crackqa.scoring.scored_model import PredictionSource, Scored, ScoredModel, open_source, score
+from crackqa.scoring.scored_model import (
+    PredictionSource,
+    Scored,
+    ScoredModel,
+    is_predictions_file,
+    open_source,
+    score,
+)
 from crackqa.settings.keys import Form, Table, Verify
 from crackqa.settings.schema import Graph, Preprocess, Settings, check_share
 from crackqa.text import exact, percent, plain_percent, points
@@ -57,6 +68,8 @@ class Baseline(Table, frozen=True):
 
     short_form: ClassVar[str] = "model"
     model: Annotated[Any, Form.PATH, Verify.BY_OWNER] = None
+    architecture: Annotated[Any, Form.ARCHITECTURE] = None
+    classes: Annotated[tuple[str, ...] | None, Form.NAME] = None
     max_drop: Annotated[float, Verify.IN_GATES] = 0.02
     max_class_drop: Annotated[float, Verify.IN_GATES] = 0.05
     graph: Annotated[Graph, Verify.BY_OWNER] = Graph()
@@ -96,9 +109,25 @@ class BaselineCheck(Check[BaselineSettings]):
         with _about_the_baseline():
             self._source = self._open() if self.planned else None
 
+    @cached_property
+    def _classes(self) -> Classes:
+        """The data's, by the baseline's own outputs."""
+        given, classes = self.settings.baseline, self.scope.classes
+        if given.classes and is_predictions_file(given.model):
+            raise CrackQAError(
+                "A predictions.csv names its own classes. Remove [baseline] classes."
+            )
+        stated = stated_names(given.model, trusted=self.scope.settings.trust_model_code)
+        if given.classes:
+            return outputs_named(str(given.model), given.classes, classes)
+        with suppress(CrackQAError):  # other words altogether are checked as it is scored
+            return outputs_named(given.model, stated, classes)
+        return classes
+
     def _open(self) -> PredictionSource:
         given, trusted = self.settings.baseline, self.scope.settings.trust_model_code
-        return open_source(given.model, given.graph, len(self.scope.classes), trusted=trusted)
+        how = {"trusted": trusted, "architecture": given.architecture}
+        return open_source(given.model, given.graph, self._classes.outputs, **how)
 
     def other_models(self, context: CheckContext) -> dict[str, Scored]:
         """A baseline that is badly fed would be easy to beat, so that is an error, not a pass."""
@@ -106,7 +135,7 @@ class BaselineCheck(Check[BaselineSettings]):
             return {}
         preprocess = self.settings.baseline.preprocess or context.settings.preprocess
         with _about_the_baseline():
-            old = score(self._source, preprocess, context.data, context.scoring)
+            old = score(self._source, preprocess, context.data, context.scoring, (), self._classes)
             if isinstance(old, ScoredModel) and old.repetition.unstable:
                 raise CrackQAError(f"{old.record.path} is {old.repetition.fault}.")
             if wiring.symptom(old.predictions) and not wiring.symptom(context.predictions):
@@ -187,8 +216,8 @@ def _refuse_cure(search: wiring.Search, old: Scored, config: str | None) -> None
     if cure and search.best.order:
         raise CrackQAError(
             f"{old.record.path} has its classes in another order than the candidate, so beating it "
-            "would prove nothing. Run it alone with its own `classes`, and use that run's "
-            "predictions.csv as the baseline."
+            "would prove nothing. List them in the order of its own outputs, as `classes` under "
+            "[baseline]."
         )
     if cure:
         raise CrackQAError(

@@ -57,7 +57,9 @@ class LeakCheck(Check[LeakSettings]):
             yield PlannedGate(*names, limit, unit, at_most=True, default=0, setting="max_leaked")
 
     def prepare(self) -> None:
-        self._training = list_training_set(self.settings.sets) if self.planned else None
+        self._training = (
+            list_training_set(self.settings.sets, self.scope.settings) if self.planned else None
+        )
         self._found: dict[Places, Found] = {}
 
     def run(self, context: CheckContext) -> CheckResult:
@@ -94,7 +96,10 @@ class LeakCheck(Check[LeakSettings]):
         if record.train is None or not (sets := self.settings.sets):
             return
         if all(map(os.path.exists, sets)):
-            is_same = list_training_set(sets).listing_sha256() == record.train.listing_sha256
+            is_same = (
+                list_training_set(sets, self.scope.settings).listing_sha256()
+                == record.train.listing_sha256
+            )
         else:
             used, wanted = ran.of(LeakSettings).sets, self.scope.settings
             is_same = all(any(is_same_place(record, a, wanted, b) for a in used) for b in sets)

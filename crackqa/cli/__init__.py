@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NoReturn
 
+from crackqa.cli.output import protect_output
 from crackqa.errors import describe
 from crackqa.options import OPTIONS, Request, reports_named
 from crackqa.text import printable
@@ -70,21 +71,38 @@ def _parse(words: list[str]) -> dict[str, str]:
     return given
 
 
+def _split(words: list[str]) -> tuple[list[str], list[str]]:
+    """Our arguments, and pytest's. Those of the plugin are ours, on either side of the --."""
+    split = words.index("--") if "--" in words else len(words)
+    own, for_pytest, rest = words[:split], [], iter(words[split + 1 :])
+    by_name = {f"--crackqa-{option.name}": option for option in OPTIONS}
+    for word in rest:
+        name, has_value, value = word.partition("=")
+        if (option := by_name.get(name)) is None or option.name in ("model", "data"):
+            for_pytest.append(word)
+        elif option.value:
+            own.append(f"--{option.name}={value if has_value else next(rest, '')}")
+        else:
+            own.append(f"--{option.name}")
+    return own, for_pytest
+
+
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if argv is None:
+        protect_output()
         atexit.register(gc.freeze)  # spares the last collection a walk through all of TensorFlow
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin
-    split = words.index("--") if "--" in words else len(words)
+    own, for_pytest = _split(words)
     try:
-        options = _parse(words[:split])
+        options = _parse(own)
     except SystemExit as refusal:
         # A mistyped run must not leave the last one's `accepted` in its place.
         meant = (name for word in words for name in get_close_matches(word, _COMMANDS))
         if refusal.code and next(meant, None) in ("run", "demo"):
             from crackqa.run.gate_run import GateRun
 
-            GateRun(Request(reports_named("--reports", words), Path.cwd())).withdraw_verdict()
+            GateRun(Request(reports_named("--reports", own), Path.cwd())).withdraw_verdict()
         raise
     command, request = options.pop("command"), Request(options, Path.cwd())
     try:
@@ -92,7 +110,7 @@ def main(argv: list[str] | None = None) -> int:
             from crackqa.cli.run import run
 
             typed = shlex.join(["crackqa", *words])
-            return run(request, words[split + 1 :], typed, demo=command == "demo")
+            return run(request, for_pytest, typed, demo=command == "demo")
         if command == "init":
             from crackqa.cli.init import init
 

@@ -6,11 +6,12 @@ from collections import Counter
 import numpy as np
 
 from crackqa.checking import diagnosis, wiring
-from crackqa.evaluation import open_model, plan_for, scoring_context
+from crackqa.evaluation import data_for, open_model, plan_for, scoring_context
 from crackqa.models.model import Model
+from crackqa.models.tensorflow_core import quiet_libraries
 from crackqa.options import Request
 from crackqa.report.terminal import table
-from crackqa.samples.dataset import Dataset, list_dataset
+from crackqa.samples.dataset import Dataset
 from crackqa.scoring.scored_model import Scored, ScoredModel, score
 from crackqa.scoring.scorer import Scorer
 from crackqa.terminal import terminal_name
@@ -27,12 +28,12 @@ def _say(*lines: str) -> None:
 def doctor(request: Request) -> int:
     settings = request.settings()
     _say(f"Settings: {request.config() or 'none found'}")
-    data = list_dataset(settings)
+    data = data_for(settings)
     _show_data(data)
     plan_for(settings, data)
     model = open_model(settings.model, settings, data)
     _say("", f"Model: {model.path}")
-    with scoring_context(settings, terminal_name()) as scoring:
+    with scoring_context(settings, terminal_name()) as scoring, quiet_libraries():
         if isinstance(model, Model):
             _show_model(Scorer(model, settings.preprocess, data.classes, scoring))
             data = _thinned(data)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
@@ -12,6 +13,8 @@ from crackqa.text import listing, toml_value
 
 # The input and output of the layout that needs no settings.
 CONVENTION = ("x:0", "logits_eval:0")
+FILES = "object"
+"""The dtype of a model that takes the bytes of image files, and does its own preprocessing."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class ModelFiles:
     """What the runtime opens: a file, a folder or a checkpoint's prefix."""
     parts: dict[str, str] = field(default_factory=dict)
     """Every file that the model is made of, under a name that survives a move or a renaming."""
+    architecture: Any = None
+    """The setting, for weights that do not say what they fill."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,9 @@ class Format:
     """The module that it needs, and the extra that installs it."""
     stated_shapes: Callable[[ModelFiles], list[Shape]] | None = None
     """For a runtime that is slow to start: the shapes of the inputs, read without it."""
+    class_names: Callable[[ModelFiles, bool], tuple[str, ...]] = lambda files, trusted: ()
+    """Those that it gives its outputs. The gates are planned by them, before it is loaded."""
+    takes_architecture: bool = False
 
 
 def open_shape(dimensions: Iterable[object]) -> Shape:

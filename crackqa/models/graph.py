@@ -1,5 +1,9 @@
 """Run a TensorFlow graph in a session: what checkpoints, frozen graphs and SavedModels share."""
 
+import os
+import re
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +63,15 @@ def start_session(graph_def: Any) -> Any:
 def restore(session: Any, saver: Any, prefix: str) -> None:
     if not saver.restore_op_name:
         raise CrackQAError(f"The graph of {prefix} has no Saver. Save it with tf.train.Saver.")
-    session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
+    with tempfile.TemporaryDirectory() as plain:
+        if re.search(r"[\[\]*?]", prefix):  # which TensorFlow would read as a pattern
+            folder, name = os.path.split(prefix)
+            for part in os.listdir(folder):
+                if part == name or part.startswith((f"{name}.index", f"{name}.data-")):
+                    copy = os.path.join(plain, "weights" + part.removeprefix(name))
+                    shutil.copyfile(os.path.join(folder, part), copy)
+            prefix = os.path.join(plain, "weights")
+        session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
 
 
 def session_runtime(

@@ -3,7 +3,9 @@
 import dataclasses
 import os
 import threading
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +14,12 @@ from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError, brief, explained, import_extra
-from crackqa.models.base import ModelFiles, Runtime, refuse_unused
+from crackqa.models.base import Format, ModelFiles, Runtime, refuse_unused
 from crackqa.models.formats import FORMATS
 from crackqa.models.locate import locate, model_sha256, other_models
+from crackqa.models.metadata import teachable_machine_names
 from crackqa.models.probe import is_unbounded
+from crackqa.models.pytorch.runtime import module_runtime
 from crackqa.models.tensorflow_core import starting_runtime
 from crackqa.record import ModelInfo
 from crackqa.settings.functions import name_of
@@ -27,7 +31,9 @@ _LOADING = threading.RLock()
 class Model:
     """A model file or a callable, with what the settings say of it."""
 
-    def __init__(self, source: object, graph: Graph, classes: int, *, trusted: bool) -> None:
+    def __init__(
+        self, source: object, graph: Graph, classes: int, *, trusted: bool, architecture: Any = None
+    ) -> None:
         self.graph, self.classes, self.trusted = graph, classes, trusted
         self.function: Callable[[Array], Any] | None = None
         self.sha256: str | None = None
@@ -41,6 +47,7 @@ class Model:
         if isinstance(source, str | os.PathLike):
             self.path = os.path.abspath(source)
             kind, self.files = locate(self.path)
+            self.files = dataclasses.replace(self.files, architecture=architecture)
             self.format, self.libraries = kind.name, kind.libraries
             self.sha256 = model_sha256(self.files)
             self.others = other_models(self.path, self.files)
@@ -49,6 +56,8 @@ class Model:
             self.files = ModelFiles(self.path)
         else:
             raise CrackQAError(f"The model must be a path or a callable, not {name_of(source)}.")
+        if architecture is not None and not (self.sha256 and kind.takes_architecture):
+            raise CrackQAError(f"`architecture` would have no effect on {self.path}. Remove it.")
 
     def __repr__(self) -> str:
         return f"<Model: {self.format} {self.path}>"
@@ -71,6 +80,8 @@ class Model:
                 from crackqa.models.formats.keras_file import keras_runtime
 
                 return keras_runtime(self.function, self.graph, self.classes)
+            if hasattr(self.function, "named_modules") and hasattr(self.function, "eval"):
+                return module_runtime(self.function, self.graph)
             refuse_unused(self.graph, "output", "signature", "feeds")
             return Runtime(ModelInfo(), self.function)
         try:
@@ -78,13 +89,14 @@ class Model:
                 if (kind := FORMATS[self.format]).extra:
                     import_extra(*kind.extra, f"The format {kind.name}")
                 runtime = kind.load(self.files, self.graph, self.classes, self.trusted)
+                runtime = _with_names(runtime, kind, self.files, self.trusted)
         except CrackQAError as error:
             raise CrackQAError(f"Cannot use the model {self.path}. {error}") from error
         except Exception as error:
             raise CrackQAError(
                 f"Cannot load the model {self.path} as {self.format} ({brief(error)}). If it is "
                 "damaged, copy or export it again; if it has custom layers or is an .h5 with "
-                "arithmetic between layers, export a SavedModel."
+                "arithmetic between layers, export a SavedModel or ONNX."
             ) from error
         if model_sha256(self.files) != self.sha256:
             raise CrackQAError(
@@ -125,6 +137,25 @@ class Model:
                 "row of class scores for each. Name the scores with `output` under [graph]."
             )
         return scores.reshape(len(batch), -1)
+
+
+def stated_names(source: object, *, trusted: bool) -> tuple[str, ...]:
+    """The class names that a model's files carry. Any fault in them shows when it is loaded."""
+    if isinstance(source, str):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            kind, files = locate(source)
+            return kind.class_names(files, trusted) or teachable_machine_names(files)
+    return ()
+
+
+def _with_names(runtime: Runtime, kind: Format, files: ModelFiles, trusted: bool) -> Runtime:
+    info = replace(runtime.info, classes=kind.class_names(files, trusted))
+    if not info.classes and (names := teachable_machine_names(files)):
+        is_its_own = info.shape is not None and info.shape[1:] == (224, 224, 3)
+        info = replace(
+            info, classes=names, likely_scale=info.likely_scale or ("-1..1" if is_its_own else None)
+        )
+    return dataclasses.replace(runtime, info=info)
 
 
 def _batched(runtime: Runtime) -> Runtime:

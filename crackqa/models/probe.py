@@ -1,8 +1,10 @@
 """Learn what a model's outputs are by showing it noise, which works alike for every format."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
+from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.models.base import Runtime, choose, fits_scores
@@ -32,10 +34,22 @@ def is_unbounded(runtime: Runtime) -> bool:
     return any(((scores < -1e-3) | (scores > 1.001)).any() for scores in scored)
 
 
+def with_true_batch(runtime: Runtime) -> Runtime:
+    """Exporters may declare an open batch, though a reshape inside is fixed to one image."""
+    shape = runtime.info.shape
+    if shape and shape[0] is None and len(alone := _answer(runtime, 1)):
+        pair = dataclasses.replace(runtime, info=replace(runtime.info, shape=(2, *shape[1:])))
+        if len(_answer(pair, 1)) != len(alone):
+            return dataclasses.replace(runtime, info=replace(runtime.info, shape=(1, *shape[1:])))
+    return runtime
+
+
 def _answer(runtime: Runtime, loudness: float) -> Array:
     """The scores for one picture of noise; none if the model will not take the size guessed."""
     batch, *sides = runtime.info.shape or (1, None, None, 3)
     shape = (batch or 1, *(side or 96 for side in sides))
+    if runtime.info.dtype == "string":
+        return np.zeros(0)
     noise, dtype = np.random.RandomState(0).rand(*shape) * loudness, np.dtype(runtime.info.dtype)
     if dtype.kind in "iu":
         noise = (noise * 127).clip(0, min(255, np.iinfo(dtype).max))

@@ -34,12 +34,8 @@ ENVIRONMENT = {
 
 
 @contextmanager
-def starting_runtime() -> Iterator[None]:
+def quiet_libraries() -> Iterator[None]:
     """Native libraries log straight to the standard error stream, whatever they are told."""
-    for name, value in ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
-    collecting = gc.isenabled()
-    gc.disable()  # importing makes a million objects and no garbage
     sys.stderr.flush()
     original = os.dup(2)
     try:
@@ -50,6 +46,18 @@ def starting_runtime() -> Iterator[None]:
         sys.stderr.flush()
         os.dup2(original, 2)
         os.close(original)
+
+
+@contextmanager
+def starting_runtime() -> Iterator[None]:
+    for name, value in ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    collecting = gc.isenabled()
+    gc.disable()  # importing makes a million objects and no garbage
+    try:
+        with quiet_libraries():
+            yield
+    finally:
         if collecting:
             if not gc.get_freeze_count():  # this ages them at once; collecting would walk them all
                 gc.freeze()

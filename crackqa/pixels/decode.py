@@ -43,6 +43,8 @@ class Decoding:
 
     exif: bool = True
     bits: int | None = None
+    fast_dct: bool | None = None
+    """As TensorFlow decodes a JPEG."""
 
 
 class Origin(NamedTuple):
@@ -91,7 +93,10 @@ def decode(
         held.enter_context(room_for(image.width * image.height * (3 if is_jpeg else 10)))
         # Pillow turns a TIFF upright as it loads it, and forgets that it did.
         applied = _orientation(image) if image.format == "TIFF" else None
-        pixels, filled = decode_jpeg(content, image, into, preview) if is_jpeg else None, 0
+        pixels, filled = (
+            decode_jpeg(content, image, into, preview, bool(how.fast_dct)) if is_jpeg else None,
+            0,
+        )
         if pixels is None:
             pixels, filled = _with_pillow(content, image, how.bits)
         orientation = applied or _orientation(image)

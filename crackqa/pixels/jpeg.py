@@ -19,7 +19,7 @@ _READ_AHEAD = 10  # bytes that the decoder holds unused, and so does not count
 
 
 def decode_jpeg(
-    content: bytes, header: Image.Image, into: Array | None, preview: int
+    content: bytes, header: Image.Image, into: Array | None, preview: int, fast_dct: bool
 ) -> Array | None:
     """Pillow's pixels in half the time. None where only Pillow can give them."""
     mode = "CMYK" if header.mode == "CMYK" else "RGB"
@@ -28,7 +28,12 @@ def decode_jpeg(
     width, height = (math.ceil(side / shrink) if shrink > 1 else 0 for side in header.size)
     try:
         pixels: Array = simplejpeg.decode_jpeg(
-            content, mode, min_width=width, min_height=height, buffer=into if fits else None
+            content,
+            mode,
+            fast_dct,
+            min_width=width,
+            min_height=height,
+            buffer=into if fits else None,
         )
     except ValueError:
         _refuse_damage(content, mode)

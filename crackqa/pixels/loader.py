@@ -38,13 +38,16 @@ class ImageFile:
         self._decoded: Decoded | None = None
         self._held = ExitStack()
 
-    def decoded(self) -> Decoded:
+    def content(self) -> bytes:
         if self._content is None:
             self._content = read_bytes(self.path)
             if hashlib.sha256(self._content).hexdigest() != self.sha256:
                 raise UnreadableImage("changed during the run; judge a copy that nothing writes to")
+        return self._content
+
+    def decoded(self) -> Decoded:
         if self._decoded is None:
-            self._decoded = decode(self._content, self._decoding, self._held, into=_BUFFER.pixels)
+            self._decoded = decode(self.content(), self._decoding, self._held, into=_BUFFER.pixels)
         return self._decoded
 
     def release(self) -> None:

@@ -1,5 +1,7 @@
 """From decoded pixels to the numbers that the model is given."""
 
+import io
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError, check_choice, explained
 from crackqa.pixels.decode import Decoding
-from crackqa.pixels.resize import RESIZES, Size, in_bands, to_8_bit_values
+from crackqa.pixels.resize import RESIZES, WITH_FAST_DCT, Size, in_bands, to_8_bit_values, to_image
 from crackqa.samples.image_files import UnreadableImage
 from crackqa.settings.functions import UserFunction
 from crackqa.settings.schema import Preprocess
@@ -48,7 +50,7 @@ _MOST_FLOAT_PIXELS = 70_000_000
 
 
 def decoding_of(given: Preprocess) -> Decoding:
-    return Decoding(given.exif is not False, given.bits)
+    return Decoding(given.exif is not False, given.bits, given.resize in WITH_FAST_DCT or None)
 
 
 def within_limit(picture: Array) -> Array:
@@ -65,7 +67,11 @@ def check_preprocess(given: Preprocess) -> None:
     for key, choices in (("resize", RESIZES), ("scale", SCALES), ("channels", CHANNELS)):
         if (value := getattr(given, key)) is not None:
             check_choice(f"[preprocess] {key}", value, choices)
-    steps = ("resize", "scale", "channels", "mean", "std", "crop")
+    steps = ("resize", "scale", "channels", "mean", "std", "crop", "short_side")
+    if given.crop and given.short_side:
+        raise CrackQAError(
+            "[preprocess] `crop` and `short_side` both cut out the centre. Keep one."
+        )
     if given.function and (also := [key for key in steps if getattr(given, key) is not None]):
         raise CrackQAError(
             f"[preprocess] `function` does all the preprocessing. Remove {', '.join(also)}."
@@ -103,15 +109,21 @@ class Pipeline:
     std: PerChannel | None = None
     channels: str = "rgb"
     function: UserFunction | None = None
+    short_side: int | None = None
+    rounds_crop_down: bool | None = None
+    """As Hugging Face places an odd margin; torchvision rounds it to even."""
+    takes_files: bool | None = None
+    """If so, the model is given each file's bytes, and no other step applies."""
 
     @property
     def decoding(self) -> Decoding:
-        return Decoding(self.exif, self.bits)
+        return Decoding(self.exif, self.bits, self.resize in WITH_FAST_DCT or None)
 
     @property
     def picture_steps(self) -> dict[str, Any]:
         """All that `picture` depends on."""
-        return {key: vars(self)[key] for key in ("exif", "bits", "crop", "grey", "size", "resize")}
+        keys = ("exif", "bits", "crop", "grey", "size", "resize", "short_side", "rounds_crop_down")
+        return {key: vars(self)[key] for key in keys}
 
     def picture(self, pixels: Array) -> Array:
         """Cropped and resized: float32 (height, width, 1 or 3) from 0 to 255.
@@ -124,11 +136,27 @@ class Pipeline:
             pixels = in_bands(lambda band: band.convert("L"), pixels)
         if self.size is None:
             return pixels
-        if pixels.shape[:2] == self.size:
-            return pixels.astype(np.float32)
-        return RESIZES[self.resize](pixels, self.size)
+        if self.short_side is None:
+            return self._resized(pixels, self.size)
+        height, width = (
+            int(self.short_side * side / min(pixels.shape[:2])) for side in pixels.shape[:2]
+        )
+        if height * width > _MOST_FLOAT_PIXELS:
+            raise UnreadableImage("is too long and thin for `short_side`; cut it up")
+        place = math.floor if self.rounds_crop_down else round
+        top, left = place((height - self.size[0]) / 2), place((width - self.size[1]) / 2)
+        whole = self._resized(pixels, (height, width))
+        return np.ascontiguousarray(whole[top : top + self.size[0], left : left + self.size[1]])
+
+    def _resized(self, pixels: Array, size: Size) -> Array:
+        is_ready = pixels.shape[:2] == size
+        return pixels.astype(np.float32) if is_ready else RESIZES[self.resize](pixels, size)
 
     def numbers(self, picture: Array) -> Array:
+        if self.takes_files:
+            saved = io.BytesIO()
+            to_image(picture).save(saved, "PNG", compress_level=1)
+            return np.array(saved.getvalue(), object)
         if self.function is not None:
             result = self.function(np.array(to_8_bit_values(picture)))
             with explained(f"The function {self.function} gave no array", "Return the input."):
@@ -143,7 +171,7 @@ class Pipeline:
     def described(self) -> dict[str, Any]:
         """The steps in force, as JSON holds them."""
         own = {**vars(self.decoding), "function": str(self.function)}
-        steps = own if self.function else vars(self)
+        steps = own if self.function else {"takes_files": True} if self.takes_files else vars(self)
         given = ((key, value) for key, value in steps.items() if value is not None)
         return {key: list(value) if isinstance(value, tuple) else value for key, value in given}
 

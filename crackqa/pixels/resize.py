@@ -64,5 +64,7 @@ _ALL: dict[str, tuple[Callable[[Array, Size], Array], bool]] = {
     "opencv-area": (partial(_opencv, "INTER_AREA"), False),
     "tf-bilinear": (partial(separable.resize, separable.linear_in_float32), True),
 }
+WITH_FAST_DCT = {"tf-bilinear"}
+"""Their pipeline also decodes a JPEG its own way."""
 RESIZES = {name: resize for name, (resize, _) in _ALL.items()}
 COMMON_RESIZES = [name for name, (_, is_common) in _ALL.items() if is_common]

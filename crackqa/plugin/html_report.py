@@ -2,6 +2,8 @@
 
 import copy
 import html
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,11 @@ class HtmlReport:
         self._rows = 0
         self._is_ours = False
         config = session.config
-        ours = {"htmlpath": str(file), "self_contained_html": True}
+        # It would expand any $NAME in the real path.
+        scratch = tempfile.TemporaryDirectory(prefix="crackqa-")
+        config.add_cleanup(scratch.cleanup)
+        self._file, self._draft = file, Path(scratch.name, file.name)
+        ours = {"htmlpath": str(self._draft), "self_contained_html": True}
         theirs = {name: getattr(config.option, name) for name in ours}
         before = config.pluginmanager.get_plugins()
         vars(config.option).update(ours)
@@ -57,6 +63,7 @@ class HtmlReport:
         for part in self._data.additional_summary.values():
             part.clear()
         self._plugin.pytest_sessionfinish(self._session)
+        shutil.copyfile(self._draft, self._file)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_html_report_title(self, report: Any) -> None:

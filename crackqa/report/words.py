@@ -26,6 +26,8 @@ def reason(record: Record) -> str:
     parts = [clauses[record.verdict]]
     if record.eased:
         parts.append(_("easier than the default: {eased}", eased=listing(record.eased, 12)))
+    if left_out := sum(record.data.left_out.values()):
+        parts.append(_("{images} not judged", images=counted(left_out, "image")))
     if record.untested:
         parts.append(_("untested: {names}", names=listing(record.untested)))
     if record.metrics and not record.model.examined:

@@ -11,13 +11,21 @@ from msgspec.structs import replace
 
 from crackqa.checks import Plan
 from crackqa.errors import CrackQAError, describe
-from crackqa.evaluation import Evaluation, OnScored, begin_record, examine, open_model, plan_for
+from crackqa.evaluation import (
+    Evaluation,
+    OnScored,
+    begin_record,
+    data_for,
+    examine,
+    open_model,
+    plan_for,
+)
 from crackqa.options import Request
 from crackqa.record import Record
 from crackqa.report.folder import ReportFolder
 from crackqa.run.gate_files import project_files
 from crackqa.run.store import SharedStore
-from crackqa.samples.dataset import Dataset, list_dataset
+from crackqa.samples.dataset import Dataset
 from crackqa.scoring.scored_model import PredictionSource
 from crackqa.settings.schema import Settings
 from crackqa.verdict.decision import TestResults, decide
@@ -46,7 +54,7 @@ class GateRun:
     @cached_property
     def data(self) -> Dataset:
         ReportFolder(self.request.reports).refuse_to_overwrite(self.inputs())
-        return list_dataset(self.settings)
+        return data_for(self.settings)
 
     @property
     def plan(self) -> Plan:

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from crackqa.errors import CrackQAError
 from crackqa.samples.classes import DEFAULT_NAMES, Classes
@@ -42,10 +44,41 @@ def refuse_other_names_in_data(
                 )
 
 
+def in_model_order(words: Collection[str], stated: Sequence[str]) -> tuple[str, ...] | None:
+    """The classes, if the model's own names settle them; spelt as the data has them."""
+    if not stated or not (any(map(_key, stated)) or set(words) <= set(stated)):
+        return None
+    if list(stated) == [str(index) for index in range(len(stated))]:
+        return None
+    if all(word.isdecimal() for word in words) and not set(words) <= set(stated):
+        return None if sorted(words) == list("01234") else tuple(stated)
+    spelt = {_key(word) or word: word for word in words}
+    order = tuple(name if name in words else spelt.get(_key(name), name) for name in stated)
+    return order if set(words) <= set(order) and len(set(order)) == len(order) else None
+
+
+def outputs_named(model: str, names: Sequence[str], classes: Classes) -> Classes:
+    """The same classes, for another model whose outputs have these names."""
+    own = zip(classes.output_names, classes.of_output, strict=True)
+    keys = {_key(name): index for name, index in own}
+    keys |= {_key(name): index for index, name in enumerate(classes.names)}
+    keys.pop("", None)
+    found = [keys.get(_key(n)) if classes.find(n) is None else classes.find(n) for n in names]
+    if set(found) != set(range(len(classes))):
+        raise CrackQAError(
+            f"The classes of {model} ({listing(names, 20)}) are not those of the data "
+            f"({listing(classes.names, 20)}). List them by the data's names, in the order of that "
+            "model's outputs, as `classes` under [baseline]."
+        )
+    return replace(classes, output_names=tuple(names), of_output=tuple(found))
+
+
 def refuse_other_names_in_model(
     model: str, names: Sequence[str], classes: Classes, settings: Settings
 ) -> None:
     """`names` are those that the model's file gives its outputs."""
+    if classes.of_output:
+        classes = Classes(classes.output_names, classes.output_names)
     if len(names) != len(classes):  # the count is checked on the scores
         return
     ours = [

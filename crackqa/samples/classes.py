@@ -20,15 +20,22 @@ _MOST_CLASSES = 1000
 
 
 class Classes(Struct, frozen=True):
-    """The classes, in the order of the model's outputs."""
+    """The classes that are judged: the model's outputs, in order, unless `of_output` is given."""
 
     names: tuple[str, ...]
     folders: tuple[str, ...]
     """Each class's folder or manifest label; empty if it has none."""
     untested: tuple[int, ...] = ()
+    output_names: tuple[str, ...] = ()
+    of_output: tuple[int, ...] = ()
+    """Each output's class, where outputs are merged or are in another order."""
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.of_output or self.names)
 
     @property
     def tested(self) -> tuple[int, ...]:
@@ -42,7 +49,7 @@ class Classes(Struct, frozen=True):
         for same in zip(*DEFAULT_NAMES.values(), strict=True):
             if word in same and (ours := [name for name in same if name in self.names]):
                 return self.names.index(ours[0])
-        return None
+        return self.of_output[self.output_names.index(word)] if word in self.output_names else None
 
     def index(self, word: str, setting: str) -> int:
         found = self.find(word)
@@ -57,6 +64,15 @@ class Classes(Struct, frozen=True):
 def number_of(folder: str) -> int | None:
     found = _NUMBERED.fullmatch(folder)
     return int(found[1]) if found else None
+
+
+def names_by_line(text: str) -> tuple[str, ...]:
+    """Of a classes.txt or labels.txt, in which each line may begin with its number."""
+    lines = [line.strip() for line in text.strip().splitlines()]
+    numbered = [line.split(maxsplit=1) for line in lines]
+    if all(len(words) == 2 and words[0] == str(n) for n, words in enumerate(numbered)):
+        return tuple(name for _, name in numbered)
+    return tuple(lines)
 
 
 def resolve_classes(found: Iterable[str], settings: Settings, where: str) -> Classes:

@@ -3,8 +3,12 @@
 import hashlib
 import json
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +16,22 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.samples.class_names import refuse_other_names_in_data
-from crackqa.samples.classes import Classes, resolve_classes
+from crackqa.samples.classes import Classes
+from crackqa.samples.columns import with_labels, with_paths
 from crackqa.samples.folders import list_folder
+from crackqa.samples.formats import read_label_file
+from crackqa.samples.label_map import classes_for
 from crackqa.samples.manifest import manifest_labels, manifest_paths, refuse_repeats
-from crackqa.samples.table import Table, read_table
+from crackqa.samples.table import Table
+from crackqa.settings.advice import advise
 from crackqa.settings.schema import Settings
 from crackqa.text import listing, toml_value
 
 BLANK_VALUE = "(blank)"
+_ROBOFLOW_LABELS = "_classes.csv"
+_SPLIT = re.compile(
+    r"(?i)(?P<train>train(ing)?)|(?P<validation>val(id(ation)?)?)|(?P<test>test(ing)?)"
+)
 
 
 class Sample(NamedTuple):
@@ -46,6 +58,9 @@ class Dataset:
     classes: Classes
     manifest: Table | None = None
     ignored: list[tuple[str, str]] = field(default_factory=list)
+    label_map: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many images `label_map` leaves out, by their word."""
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -72,10 +87,12 @@ class Dataset:
         """Of the images, their labels and the columns that gates rest on, whatever the order."""
         rows = zip(image_hashes, self.labels.tolist(), *map(self.column, columns), strict=True)
         lines = sorted(f"{json.dumps(row)}\n" for row in rows)
+        lines += [json.dumps(self.label_map, sort_keys=True)] if self.label_map else []
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
-def list_dataset(settings: Settings) -> Dataset:
+def list_dataset(settings: Settings, stated: Sequence[str] = ()) -> Dataset:
+    """`stated` are the class names that the model carries."""
     source = settings.data
     if source is None:
         raise CrackQAError(
@@ -83,7 +100,11 @@ def list_dataset(settings: Settings) -> Dataset:
             '--crackqa-data=DATA, or data = "validation/" in crackqa.toml.'
         )
     require_set(source, "validation")
-    data = (_from_folders if os.path.isdir(source) else _from_manifest)(source, settings)
+    file = os.path.join(source, _ROBOFLOW_LABELS) if os.path.isdir(source) else source
+    if os.path.isfile(file) and (file == source or not list_folder(source).folders):
+        data = _from_label_file(source, file, settings, stated)
+    else:
+        data = _from_folders(source, settings, stated)
     if settings.group is not None:
         data.column(settings.group, may_be_blank=False)
     _check_every_class_has_images(data)
@@ -93,41 +114,74 @@ def list_dataset(settings: Settings) -> Dataset:
 def require_set(source: str, role: str) -> None:
     if not os.path.exists(source):
         raise CrackQAError(
-            f"The {role} set {source} does not exist. Name a folder of images or a CSV manifest."
+            f"The {role} set {source} does not exist. Name a folder of images or a label file."
         )
 
 
-def _from_folders(root: str, settings: Settings) -> Dataset:
+def _from_folders(root: str, settings: Settings, stated: Sequence[str]) -> Dataset:
+    if settings.images:
+        raise CrackQAError(
+            f"`images` is for a label file, but {root} has class folders. Remove it, or set "
+            "`data` to the label file."
+        )
     found = list_folder(root)
     if not found.folders:
         raise CrackQAError(
             f"{root} has no class folders. Put each class's images in a subfolder of their own, "
-            "or name a CSV manifest with path and label columns."
+            "or name a label file with a path and a label for each image."
         )
-    classes = resolve_classes(found.folders, settings, root)
-    index = {folder: place for place, folder in enumerate(classes.folders)}
-    paths = [path for path in found.images if "/" in path]
-    paths.sort(key=lambda path: index[path.partition("/")[0]])
+    _refuse_splits(root, found.folders, settings)
+    classes, index = classes_for(found.folders, settings, root, stated)
+    inner = [(path, path.partition("/")[0]) for path in found.images if "/" in path]
+    kept = sorted((pair for pair in inner if pair[1] in index), key=lambda pair: index[pair[1]])
     loose = [(path, "outside any class folder") for path in found.images if "/" not in path]
-    labels = np.array([index[path.partition("/")[0]] for path in paths], np.int64)
-    refuse_other_names_in_data(root, paths, labels.tolist(), {}, classes, settings)
-    return Dataset(root, root, paths, labels, classes, ignored=found.ignored + loose)
+    paths, labels = (
+        [path for path, _ in kept],
+        np.array([index[word] for _, word in kept], np.int64),
+    )
+    if not settings.labels:
+        refuse_other_names_in_data(root, paths, labels.tolist(), {}, classes, settings)
+    left_out = Counter(word for _, word in inner if word not in index)
+    ignored = found.ignored + loose
+    return Dataset(root, root, paths, labels, classes, None, ignored, settings.labels, {**left_out})
 
 
-def _from_manifest(file: str, settings: Settings) -> Dataset:
-    table = read_table(file)
+def _refuse_splits(root: str, folders: list[str], settings: Settings) -> None:
+    roles = {folder: _SPLIT.fullmatch(folder) for folder in folders}
+    splits = {role.lastgroup: folder for folder, role in roles.items() if role}
+    if len(splits) < 2 or (settings.classes and set(splits.values()) <= set(settings.classes)):
+        return
+    lines = {"data": splits.get("validation") or splits["test"], "train": splits.get("train")}
+    paths = {key: Path(root, folder).as_posix() for key, folder in lines.items() if folder}
+    advice = advise(settings.config, {"": paths})
+    search = ", and the training images to search for leaks" if "train" in paths else ""
+    raise CrackQAError(
+        f"{root} holds the splits {listing(splits.values())}, which are not classes. Name the one "
+        f"to judge{search}: on the command line, or {advice.where}:\n\n{advice.toml}"
+    )
+
+
+def _from_label_file(source: str, file: str, settings: Settings, stated: Sequence[str]) -> Dataset:
+    table = read_label_file(file, settings)
     if not table.rows:
         raise CrackQAError(f"{file} lists no images. Add a row with a path and a label for each.")
-    paths = manifest_paths(table)
+    table = with_labels(with_paths(table, settings), settings)
+    paths = manifest_paths(table, settings.images)
     refuse_repeats(table, paths)
-    classes, labels = manifest_labels(table, paths, settings)
+    classes, every, words = manifest_labels(table, paths, settings, stated)
+    labels, is_kept = [one for one in every if one is not None], [one is not None for one in every]
+    left_out = Counter(word for word, kept in zip(words, is_kept, strict=True) if not kept)
+    paths, rows = [*compress(paths, is_kept)], [*compress(table.rows, is_kept)]
+    table = replace(table, rows=rows, lines=[*compress(table.lines, is_kept)])
     others = {
         name: [row[place] for row in table.rows]
         for place, name in enumerate(table.header)
         if name.casefold() not in ("path", "label")
     }
-    refuse_other_names_in_data(file, paths, labels, others, classes, settings)
-    return Dataset(file, os.path.dirname(file), paths, np.array(labels, np.int64), classes, table)
+    if not settings.labels:
+        refuse_other_names_in_data(file, paths, labels, others, classes, settings)
+    root, indices = settings.images or os.path.dirname(file), np.array(labels, np.int64)
+    return Dataset(source, root, paths, indices, classes, table, [], settings.labels, {**left_out})
 
 
 def _check_every_class_has_images(data: Dataset) -> None:

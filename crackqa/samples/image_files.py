@@ -1,10 +1,13 @@
 """Which files are meant as pictures, and their bytes."""
 
 import os
+from importlib.util import find_spec
 
 from PIL import Image, UnidentifiedImageError
 
-FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
+FORMATS: tuple[str, ...] = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000")
+if find_spec("PIL.AvifImagePlugin"):  # from Pillow 11.2
+    FORMATS += ("AVIF",)
 _SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
     *(".ppm", ".pgm", ".pnm", ".jp2", ".avif"),

@@ -1,31 +1,64 @@
-"""A CSV that lists images, with `path` and `label` columns."""
+"""The images and the labels of a label file's table."""
 
 import os
+import posixpath
+import re
 from collections import defaultdict
+from collections.abc import Sequence
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 from crackqa.errors import CrackQAError
-from crackqa.samples.classes import Classes, number_of, resolve_classes
-from crackqa.samples.table import Table, plain_label, plain_path
+from crackqa.samples.classes import Classes, names_by_line, number_of
+from crackqa.samples.folders import list_folder
+from crackqa.samples.label_map import classes_for
+from crackqa.samples.table import Table, plain_label, plain_path, text_of
 from crackqa.settings.schema import Settings
-from crackqa.text import counted, itemised
+from crackqa.text import counted, itemised, listing
+
+_UPLOADED = re.compile(r"^[0-9a-f]{8}-")  # what Label Studio puts before a name
 
 
-def manifest_paths(table: Table) -> list[str]:
-    """The images' paths, each of which exists, relative to the manifest's folder."""
+def manifest_paths(table: Table, images: str | None = None) -> list[str]:
+    """The images' paths, each of which exists, relative to `images` or else the file's folder."""
     paths, root = [plain_path(cell) for cell in table.column("path")], os.path.dirname(table.file)
-    missing = [
-        f"line {line}: {path}"
-        for line, path in zip(table.lines, paths, strict=True)
-        if not os.path.isfile(os.path.join(root, path))
-    ]
-    if missing:
+    if lost := [p for p in paths if not os.path.isfile(os.path.join(images or root, p))]:
+        found = _by_name(lost, images) if images else {}
+        paths, lost = [found.get(path, path) for path in paths], [p for p in lost if p not in found]
+    if lost:
+        lines = dict(zip(paths, table.lines, strict=True))
+        remedy = (
+            "" if images else ' If they lie elsewhere, name that folder, as in images = "photos/".'
+        )
         raise CrackQAError(
-            f"{table.file} lists {counted(len(missing), 'file')} that cannot be found. Paths are "
-            f"relative to {root}; mend or delete these rows:{itemised(missing)}"
+            f"{table.file} lists {counted(len(lost), 'file')} that cannot be found. Paths are "
+            f"relative to {images or root}.{remedy} Otherwise mend or delete these rows:"
+            + itemised(f"line {lines[path]}: {path}" for path in lost)
         )
     return paths
+
+
+def _by_name(paths: list[str], folder: str) -> dict[str, str]:
+    """The image that the longest end of each path names, with its suffix or without."""
+    known: dict[str, list[str]] = defaultdict(list)
+    for image in list_folder(folder).images:
+        parts = image.split("/")
+        for end in ("/".join(parts[start:]) for start in range(len(parts))):
+            for name in {end, posixpath.splitext(end)[0]}:
+                known[name].append(image)
+    found: dict[str, str] = {}
+    for path in paths:
+        parts = unquote(path).rpartition("?d=")[2].split("/")
+        ends = ["/".join(parts[start:]) for start in range(len(parts))]
+        matches = next(filter(None, map(known.get, [*ends, _UPLOADED.sub("", ends[-1])])), [])
+        if len(matches) > 1:
+            raise CrackQAError(
+                f"In {folder}, {path} could be any of {listing(matches)}. Give its whole path in "
+                "the label file, or name a folder that holds only one of them."
+            )
+        found |= {path: matches[0]} if matches else {}
+    return found
 
 
 def refuse_repeats(table: Table, paths: list[str]) -> None:
@@ -42,24 +75,54 @@ def refuse_repeats(table: Table, paths: list[str]) -> None:
 
 
 def manifest_labels(
-    table: Table, paths: list[str], settings: Settings
-) -> tuple[Classes, list[int]]:
-    written = table.column("label")
-    listed = settings.classes or ()
-    labels = [cell if cell in listed else plain_label(cell) for cell in written]
-    _refuse_near_twins(table, labels, listed)
-    if not listed:
-        _refuse_mixed_kinds(table, labels)
-    elif not set(labels) <= set(listed):
-        # With `classes`, a name and its number are the same label.
-        numbers = {name: str(i) for i, name in enumerate(listed) if number_of(name) is None}
-        if all(number_of(numbers.get(label, label)) is not None for label in set(labels)):
-            labels = [numbers.get(label, label) for label in labels]
-    classes = resolve_classes(set(labels), settings, table.file)
-    if settings.classes is None and (order := _order_of_folders(paths, labels)):
-        classes = resolve_classes(set(labels), replace(settings, classes=order), table.file)
-    index = {folder: place for place, folder in enumerate(classes.folders)}
-    return classes, [index[label] for label in labels]
+    table: Table, paths: list[str], settings: Settings, stated: Sequence[str]
+) -> tuple[Classes, list[int | None], list[str]]:
+    """The classes; each row's, unless it is left out; and each row's word."""
+    listed = (*(settings.classes or ()), *settings.labels)
+    words = [cell if cell in listed else plain_label(cell) for cell in table.column("label")]
+    if beside := _names_beside(table, words, settings):
+        words = [beside[int(word)] for word in words]
+        if settings.classes is None and not stated and not settings.labels:
+            settings = replace(settings, classes=beside)
+    _refuse_near_twins(table, words, listed)
+    if settings.classes:
+        words = _as_listed(words, settings.classes, settings)
+    elif not listed:
+        _refuse_mixed_kinds(table, words)
+        if not stated and (order := _order_of_folders(paths, words)):
+            settings = replace(settings, classes=order)
+    classes, index = classes_for(set(words), settings, table.file, stated)
+    return classes, [index.get(word) for word in words], words
+
+
+def _as_listed(words: list[str], listed: tuple[str, ...], settings: Settings) -> list[str]:
+    """With `classes`, a name, its number and its default name in another language are one label."""
+    own, names = set(words) - settings.labels.keys(), Classes(listed, listed)
+    if own <= set(listed):
+        return words
+    spelt = {word: listed[index] for word in own if (index := names.find(word)) is not None}
+    if not settings.labels and len(spelt) < len(own):
+        numbers = {
+            word: str(listed.index(name)) for word, name in spelt.items() if number_of(word) is None
+        }
+        spelt = (
+            numbers if all(number_of(numbers.get(word, word)) is not None for word in own) else {}
+        )
+    return [spelt.get(word, word) for word in words]
+
+
+def _names_beside(table: Table, words: list[str], settings: Settings) -> tuple[str, ...]:
+    """A list without a header has its numbers explained in a classes.txt."""
+    file = os.path.join(os.path.dirname(table.file), "classes.txt")
+    if table.has_header or not os.path.isfile(file) or not all(map(str.isdecimal, words)):
+        return ()
+    names = names_by_line(text_of(file, settings.encoding))
+    if (highest := max(map(int, words))) >= len(names):
+        raise CrackQAError(
+            f"{table.file} has the label {highest}, but {file} names only {len(names)} classes, "
+            "counted from 0. Mend one of them."
+        )
+    return names
 
 
 def _order_of_folders(paths: list[str], labels: list[str]) -> tuple[str, ...] | None:

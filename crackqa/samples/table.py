@@ -1,11 +1,12 @@
-"""CSV files, as spreadsheets save them and as they may safely open them."""
+"""Tables, as spreadsheets save them and as they may safely open them."""
 
 import csv
 import io
 import os
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from crackqa.errors import CrackQAError
 from crackqa.samples.image_files import has_image_suffix, is_image
 from crackqa.text import listing
 
+DELIMITERS = ",;\t|"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _ROWS_ABOVE_HEADER = 20
 
@@ -44,6 +46,14 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     lines: list[int]
+    has_header: bool = True
+    """Without one, the columns are called 1, 2 and so on."""
+
+    def renamed(self, name: str, new: str) -> "Table":
+        """A column that had the new name gives way."""
+        self.column(name, may_be_blank=True)
+        words = {new: f"{new} (other)", name.casefold(): new}
+        return replace(self, header=[words.get(one.casefold(), one) for one in self.header])
 
     def has(self, name: str) -> bool:
         return name.casefold() in map(str.casefold, self.header)
@@ -65,29 +75,69 @@ class Table:
         return cells
 
 
-def read_table(file: str) -> Table:
-    """The header is the first row with a `path` cell; that also settles the delimiter."""
+Rows = Iterable[tuple[int, list[str]]]
+"""Each with the line on which it ends."""
+
+
+def text_of(file: str, encoding: str | None = None) -> str:
     try:
-        text = Path(file).read_text(encoding="utf-8-sig")
-        for delimiter in ",;\t|":
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            top = []
-            for row in islice(reader, _ROWS_ABOVE_HEADER):
-                top.append([cell.strip() for cell in row])
-                if "path" in map(str.casefold, top[-1]):
-                    _refuse_rows_above(file, top)
-                    first = [(reader.line_num, top[-1])]
-                    return _table(file, delimiter, first + [(reader.line_num, r) for r in reader])
+        return Path(file).read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
     except OSError as error:
         raise CrackQAError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise CrackQAError(f'{file} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+    except UnicodeError:
+        raise CrackQAError(
+            f'{file} is not {encoding or "UTF-8"} text. Save it as "CSV UTF-8" or, for a label '
+            'file, name its encoding in the settings, as in encoding = "gbk".'
+        ) from None
+
+
+def csv_rows(file: str, text: str, delimiter: str) -> Rows:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        yield from ((reader.line_num, row) for row in reader)
     except csv.Error as error:
         raise CrackQAError(f"{file} is not valid CSV ({error}). Look for a stray quote.") from None
+
+
+def read_table(file: str) -> Table:
+    """The header is the first row with a `path` cell; that also settles the delimiter."""
+    text = text_of(file)
+    for delimiter in DELIMITERS:
+        if table := by_header(file, csv_rows(file, text, delimiter), {"path"}, delimiter):
+            return table
     raise CrackQAError(
         f'{file} has no header row with a "path" column; it begins {text[:60]!r}. '
         'Add the header, and save it as "CSV UTF-8".'
     )
+
+
+def by_header(file: str, rows: Rows, words: set[str], delimiter: str = ",") -> Table | None:
+    """The table from the first row that has one of `words`."""
+    top, rest = [], iter(rows)
+    for line, row in islice(rest, _ROWS_ABOVE_HEADER):
+        top.append([cell.strip() for cell in row])
+        if not words.isdisjoint(map(str.casefold, top[-1])):
+            _refuse_rows_above(file, top)
+            return _table(file, delimiter, [(line, top[-1]), *rest])
+    return None
+
+
+def by_first_image(file: str, rows: Rows, delimiter: str = ",") -> Table | None:
+    """The table from the first row that names an image, under the row above if that is a header."""
+    above, rest = (0, list[str]()), iter(rows)
+    for line, raw in islice(rest, _ROWS_ABOVE_HEADER):
+        row = [cell.strip() for cell in raw]
+        if len(row) > 1 and any(map(has_image_suffix, row)):
+            has_header = sum(map(bool, above[1])) > 1
+            if has_header:
+                _refuse_rows_above(file, [above[1], row])
+            header = above if has_header else (0, [str(n + 1) for n in range(len(row))])
+            table = _table(file, delimiter, [header, (line, row), *rest])
+            return replace(table, has_header=has_header)
+        if len(row) < 2 and any(map(has_image_suffix, " ".join(row).split())):
+            return None
+        above = (line, row) if any(row) else above
+    return None
 
 
 def _refuse_rows_above(file: str, top: list[list[str]]) -> None:

@@ -7,11 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from crackqa.errors import CrackQAError
+from crackqa.samples.columns import with_paths
 from crackqa.samples.dataset import require_set
 from crackqa.samples.folders import list_folder
+from crackqa.samples.formats import read_label_file
 from crackqa.samples.manifest import manifest_paths
-from crackqa.samples.table import plain_path, read_table
+from crackqa.samples.table import plain_path
+from crackqa.settings.schema import Columns, Settings
 from crackqa.text import listing
 
 # Labels, notes, scripts and what tools leave behind. Any other file may hold pictures.
@@ -45,9 +50,9 @@ class TrainingSet:
         return hashlib.sha256(ascii(entries).encode()).hexdigest()
 
 
-def list_training_set(sources: Sequence[str]) -> TrainingSet:
+def list_training_set(sources: Sequence[str], settings: Settings) -> TrainingSet:
     """All the folders and manifests as one set, whose root lies above them all."""
-    sets = [_list_one(source) for source in sources]
+    sets = [_list_one(source, settings) for source in sources]
     root = os.path.commonpath([one.root for one in sets])
     paths: dict[str, None] = {}
     ignored = []
@@ -58,13 +63,13 @@ def list_training_set(sources: Sequence[str]) -> TrainingSet:
     return TrainingSet(root, list(paths), ignored)
 
 
-def _list_one(source: str) -> TrainingSet:
+def _list_one(source: str, settings: Settings) -> TrainingSet:
     require_set(source, "training")
     if os.path.isdir(source):
         listed = list_folder(source)
         found = TrainingSet(source, listed.images, [path for path, _ in listed.ignored])
     else:
-        found = TrainingSet(os.path.dirname(source), manifest_paths(read_table(source)), [])
+        found = _list_label_file(source, settings)
     stems = {os.path.splitext(os.path.basename(path))[0] for path in found.paths}
     if unsearched := [p for p in found.ignored if not _is_harmless(Path(source, p), stems)]:
         raise CrackQAError(
@@ -75,6 +80,19 @@ def _list_one(source: str) -> TrainingSet:
     if not found.paths:
         raise CrackQAError(f"The training set {source} holds no images. Check the path.")
     return found
+
+
+def _list_label_file(file: str, settings: Settings) -> TrainingSet:
+    """It may be in the validation file's form, and then shares its settings."""
+    usual = replace(settings, columns=Columns())
+    table = read_label_file(file, usual)
+    is_alike = settings.columns.path is not None and table.has(settings.columns.path)
+    table, folder = with_paths(table, settings if is_alike else usual), os.path.dirname(file)
+    is_beside = any(
+        os.path.isfile(os.path.join(folder, plain_path(p))) for p in table.column("path")
+    )
+    images = None if is_beside else settings.images
+    return TrainingSet(images or folder, manifest_paths(table, images), [])
 
 
 def _is_harmless(file: Path, images: set[str]) -> bool:

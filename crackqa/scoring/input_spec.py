@@ -2,14 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import asdict, replace
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.models.base import CONVENTION
-from crackqa.pixels.preprocess import SCALES, Pipeline, decoding_of
+from crackqa.models.base import CONVENTION, FILES
+from crackqa.pixels.preprocess import SCALES, Pipeline
 from crackqa.pixels.resize import Size
 from crackqa.record import ModelInfo, Shape
 from crackqa.settings.schema import Preprocess
+
+_GEOMETRY, _COLOURS = {"size", "short_side"}, {"scale", "mean", "std"}
+_TORCHVISION_LINES = """
+short_side = 256  # only after Resize(256) and CenterCrop
+resize = "pillow-bilinear"
+scale = "imagenet"  # or "0..1", without Normalize"""
 
 
 @dataclass(frozen=True)
@@ -18,12 +27,14 @@ class InputSpec:
 
     pipeline: Pipeline
     layout: str
-    """nhwc, nchw, nhw or flat."""
+    """nhwc, nchw, nhw, flat, or files."""
     assumed: tuple[str, ...]
     """The settings that neither the user nor the model settled."""
 
     def arrange(self, batch: Array) -> Array:
         """A user's function may already have put the channels first."""
+        if self.layout == "files":
+            return batch
         if self.layout == "flat":
             return batch.reshape(len(batch), -1)
         if batch.ndim == 3:
@@ -37,10 +48,20 @@ class InputSpec:
 def resolve_input(
     given: Preprocess, info: ModelInfo, *, size_may_stay_open: bool = False
 ) -> InputSpec:
+    if info.dtype == FILES:
+        return _for_files(given)
+    decoding: dict[str, Any] = {"exif": given.exif is not False, "bits": given.bits}
     layout, height, width, depth = _read_shape(info.shape, given)
-    decoding = vars(decoding_of(given))
     if given.function is not None:
         return InputSpec(Pipeline(None, **decoding, function=given.function), layout, ())
+    stated = _applicable(info.preprocess, given)
+    given = _with(given, stated)
+    likely = _applicable(info.likely_preprocess, given)
+    if height and width and [height, width] != list(likely.get("size", ())):
+        likely = {key: value for key, value in likely.items() if key not in _GEOMETRY}
+    if given.short_side and given.resize is None:
+        likely.setdefault("resize", "pillow-bilinear")  # torchvision's, whose step this is
+    own, given = given, _with(given, likely)
     if depth not in (None, 1, 3):
         raise CrackQAError(
             f"The model's input {info.shape} has {depth} channels, not 1 or 3. Name the image "
@@ -49,7 +70,11 @@ def resolve_input(
     grey = bool(given.grey) if depth is None else depth == 1
     if given.grey not in (None, grey):
         raise CrackQAError(f"[preprocess] `grey` contradicts the input {info.shape}. Remove it.")
-    size = _size(given, height, width, info, size_may_stay_open)
+    size = _size(given, height, width, info, size_may_stay_open and own.resize is None)
+    if given.short_side and (size is None or given.short_side < max(size)):
+        raise CrackQAError(
+            "[preprocess] `short_side` needs a `size` that is no larger, to crop to."
+        )
     takes_integers = info.dtype in ("uint8", "int32", "int64")
     scale = given.scale or info.scale or ("0..255" if takes_integers else None)
     is_settled = scale is not None or given.mean is not None
@@ -57,18 +82,46 @@ def resolve_input(
     _check_colours(given, scale, grey)
     own_order = scale and SCALES[scale].channels
     left_open = {
-        "resize": given.resize is None and size is not None,
-        "scale": not is_settled,
-        "channels": given.channels is None and not grey and not own_order,
+        "resize": own.resize is None and size is not None,
+        "scale": not is_settled or "scale" in likely,
+        "channels": given.channels is None and not (grey or own_order or info.preprocess),
+        "short_side": "short_side" in likely,
     }
     conventional = (info.input, info.output) == CONVENTION
     assumed = [key for key, is_open in left_open.items() if is_open and not conventional]
-    if given.size is None and (size is None or layout == "flat"):
+    if own.size is None and (size is None or layout == "flat" or ("size" in likely and not height)):
         assumed.append("size")
-    steps = {key: getattr(given, key) for key in ("crop", "resize", "mean", "std")}
+    steps = {key: getattr(given, key) for key in ("crop", "short_side", "resize", "mean", "std")}
+    steps["rounds_crop_down"] = stated.get("rounds_crop_down")
     steps |= {"scale": scale, "channels": given.channels or own_order}
     pipeline = Pipeline(size, grey, **decoding, **{k: v for k, v in steps.items() if v is not None})
     return InputSpec(pipeline, layout, tuple(assumed))
+
+
+def _for_files(given: Preprocess) -> InputSpec:
+    if unused := [key for key, value in asdict(given).items() if value is not None]:
+        raise CrackQAError(
+            f"The model takes image files, and does its own preprocessing. Remove `{unused[0]}` "
+            "from [preprocess]."
+        )
+    return InputSpec(Pipeline(None, takes_files=True), "files", ())
+
+
+def _applicable(steps: dict[str, Any], given: Preprocess) -> dict[str, Any]:
+    """Those of a model's steps that the settings leave open. Some go only together."""
+    taken = {key for key, value in asdict(given).items() if value is not None}
+    if _given_size(given) == tuple(steps.get("size", ())):
+        taken.remove("size")
+    if taken & {"crop", "short_side", "size"}:
+        taken |= {"short_side", "rounds_crop_down"}
+    if taken & _COLOURS:
+        taken |= _COLOURS
+    return {key: value for key, value in steps.items() if key not in taken}
+
+
+def _with(given: Preprocess, steps: dict[str, Any]) -> Preprocess:
+    own = ((key, value) for key, value in steps.items() if key in given.__struct_fields__)
+    return replace(given, **{key: tuple(v) if isinstance(v, list) else v for key, v in own})
 
 
 def _given_size(given: Preprocess) -> Size | None:
@@ -119,11 +172,12 @@ def _size(
         return size
     if height and width:
         return height, width
-    if may_stay_open and given.resize is None:
+    if may_stay_open:
         return None
     raise CrackQAError(
         "The model leaves the size of its pictures open. Set the size that it was trained on, "
         "for example:\n\n[preprocess]\nsize = [224, 224]  # height, width"
+        + (_TORCHVISION_LINES if info.likely_preprocess else "")
     )
 
 

@@ -14,8 +14,9 @@ from crackqa.models.model import Model
 from crackqa.pixels.perturbations import Perturbation
 from crackqa.pixels.preprocess import Pipeline, decoding_of
 from crackqa.record import ModelRecord, ScoreKind
+from crackqa.samples.classes import Classes
 from crackqa.samples.dataset import Dataset, Sample
-from crackqa.scoring.predictions import Predictions, class_scores, kind_of
+from crackqa.scoring.predictions import Predictions, kind_of
 from crackqa.scoring.predictions_csv import read_predictions
 from crackqa.scoring.progress import progress
 from crackqa.scoring.repeat import Repetition, repeat
@@ -45,12 +46,14 @@ def is_predictions_file(given: object) -> bool:
     return isinstance(given, str | os.PathLike) and os.fspath(given).lower().endswith(".csv")
 
 
-def open_source(given: Any, graph: Graph, classes: int, *, trusted: bool) -> PredictionSource:
+def open_source(
+    given: Any, graph: Graph, classes: int, *, trusted: bool, architecture: Any
+) -> PredictionSource:
     if isinstance(given, PredictionSource):
         return given
     if is_predictions_file(given):
         return PredictionsFile(os.path.abspath(given), graph.scores)
-    return Model(given, graph, classes, trusted=trusted)
+    return Model(given, graph, classes, trusted=trusted, architecture=architecture)
 
 
 @dataclass(frozen=True)
@@ -92,10 +95,9 @@ class ScoredModel(Scored):
         all_raw = self.scorer.score_sample(samples, views)
         if not self.repetition.unstable:
             self.scorer.save()
-        return [
-            np.where(np.isfinite(raw).all(axis=1), class_scores(raw, kind).argmax(axis=1), -1)
-            for raw in all_raw
-        ]
+        chosen = (self.scorer.class_scores(raw, kind).argmax(axis=1) for raw in all_raw)
+        pairs = zip(all_raw, chosen, strict=True)
+        return [np.where(np.isfinite(raw).all(axis=1), one, -1) for raw, one in pairs]
 
 
 def score(
@@ -104,9 +106,12 @@ def score(
     data: Dataset,
     scoring: ScoringContext,
     perturbations: Sequence[Perturbation] = (),
+    classes: Classes | None = None,
 ) -> Scored:
+    """`classes` are the data's, for a model that has other outputs for them than the candidate."""
     if isinstance(source, Model):
-        return _score_model(Scorer(source, preprocess, data.classes, scoring), data, perturbations)
+        scorer = Scorer(source, preprocess, classes or data.classes, scoring)
+        return _score_model(scorer, data, perturbations)
     samples = data.samples()
     with progress(scoring.terminal, "reading", len(samples)) as advance:
         read = gather(scoring.survey(samples, decoding_of(preprocess)), samples, advance)
@@ -123,14 +128,16 @@ def _score_model(scorer: Scorer, data: Dataset, perturbations: Sequence[Perturba
     for view, scores in zip(scorer.views(perturbations), raw.scores, strict=True):
         _refuse_nan(scores, view, model, data)
     kind = kind_of(raw.scores[0], model.graph.scores, scorer.info.scores)
-    plain, *others = (class_scores(scores, kind) for scores in raw.scores)
+    plain, *others = (scorer.class_scores(scores, kind) for scores in raw.scores)
     perturbed = {p.name: rows.argmax(axis=1) for p, rows in zip(perturbations, others, strict=True)}
     predictions = Predictions(data, raw.hashes, plain.argmax(axis=1), plain, kind, perturbed)
     repetition = repeat(scorer, predictions)
     if not repetition.unstable:
         scorer.save()
     is_assumed = {
-        "exif": scorer.preprocess.exif is None and raw.image_stats["is_turned"].any(),
+        "exif": scorer.preprocess.exif is None
+        and not scorer.input_spec.pipeline.takes_files
+        and raw.image_stats["is_turned"].any(),
         "scores": raw.scores[0].shape[1] == 1 and not (model.graph.scores or scorer.info.scores),
     }
     record = ModelRecord(

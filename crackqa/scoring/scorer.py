@@ -9,15 +9,16 @@ from itertools import groupby, islice
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.models.model import Model
+from crackqa.models.model import Model, stated_names
 from crackqa.models.tensorflow_core import ENVIRONMENT
 from crackqa.pixels.decode import Decoding
 from crackqa.pixels.loader import Source
 from crackqa.pixels.perturbations import Perturbation
-from crackqa.record import ModelInfo
+from crackqa.record import ModelInfo, ScoreKind
 from crackqa.samples.class_names import refuse_other_names_in_model
 from crackqa.samples.classes import Classes
 from crackqa.samples.dataset import Sample
@@ -26,6 +27,7 @@ from crackqa.scoring.cluster import Job, on_cluster
 from crackqa.scoring.head_start import HeadStart
 from crackqa.scoring.image_cache import ImageCache
 from crackqa.scoring.input_spec import InputSpec, resolve_input
+from crackqa.scoring.predictions import class_scores
 from crackqa.scoring.progress import progress
 from crackqa.scoring.reader import Reader
 from crackqa.scoring.stream import RawScores, gather, refuse_unreadable, stream
@@ -61,7 +63,7 @@ class Scorer:
         self, model: Model, preprocess: Preprocess, classes: Classes, scoring: ScoringContext
     ) -> None:
         self.model, self.preprocess, self.scoring = model, preprocess, scoring
-        self._classes = classes
+        self.classes = classes
         self.cache = ImageCache(scoring.cache, _model_key(model, preprocess))
         self._unsaved: list[tuple[View, list[str], Array]] = []
 
@@ -69,7 +71,8 @@ class Scorer:
     def info(self) -> ModelInfo:
         """From the cache if it can be, so that a run with nothing new restores no model."""
         if self._cached_info is not None:
-            return msgspec.json.decode(self._cached_info, type=ModelInfo)
+            names = stated_names(self.model.path, trusted=False)  # a labels.txt may have changed
+            return replace(msgspec.json.decode(self._cached_info, type=ModelInfo), classes=names)
         if self.cache.model_key:
             encoded = {"": msgspec.json.encode(self.model.info)}
             self.scoring.cache.results.put(self.cache.model_key, encoded)
@@ -83,7 +86,7 @@ class Scorer:
     @cached_property
     def input_spec(self) -> InputSpec:
         settings = self.scoring.settings
-        refuse_other_names_in_model(self.model.path, self.info.classes, self._classes, settings)
+        refuse_other_names_in_model(self.model.path, self.info.classes, self.classes, settings)
         is_callable = self.model.function is not None
         return resolve_input(self.preprocess, self.info, size_may_stay_open=is_callable)
 
@@ -132,6 +135,14 @@ class Scorer:
                 scores += self._gather(parts, samples, some, "checking").scores
         return scores
 
+    def class_scores(self, raw: Array, kind: ScoreKind) -> Array:
+        """A column for each class. A merged one has the highest of its outputs."""
+        scores, of_output = class_scores(raw, kind), np.array(self.classes.of_output)
+        if not len(of_output):
+            return scores
+        merged = [scores[:, of_output == index].max(axis=1) for index in range(len(self.classes))]
+        return np.stack(merged, axis=1)
+
     def save(self) -> None:
         """Cache the new scores. Call it only once the model has proved repeatable."""
         while self._unsaved:
@@ -165,31 +176,32 @@ class Scorer:
         return raw
 
     def _check_outputs(self, outputs: int) -> None:
-        if max(outputs, 2) == len(self._classes):
+        if max(outputs, 2) == (expected := self.classes.outputs):
             return
         remedy = "Remove the folders or labels that it was not trained on"
-        if outputs > len(self._classes):
+        if outputs > expected:
             remedy = (
                 "Add the missing classes' images, or list every class in `classes` and the "
-                "missing ones in `untested`"
+                "missing ones in `untested`, or merge classes under [labels]"
             )
         raise CrackQAError(
-            f"The data has {len(self._classes)} classes, but the model {self.model.path} gives "
+            f"The data has {expected} classes, but the model {self.model.path} gives "
             f"{counted(outputs, 'output')} for each image. The classes are: "
-            f"{listing(self._classes.names, 20)}. {remedy}. If those are not its class "
-            "scores, name them with `output` under [graph]."
+            f"{listing(self.classes.output_names or self.classes.names, 20)}. {remedy}. If those "
+            "are not its class scores, name them with `output` under [graph]."
         )
 
 
 def _model_key(model: Model, preprocess: Preprocess) -> str | None:
     """None for a user's code or an unknown runtime, which can change unseen."""
     versions = library_versions(*model.libraries)
-    if model.sha256 is None or model.trusted or versions.keys().isdisjoint(model.libraries):
+    has_code = model.trusted or callable(model.files.architecture)
+    if model.sha256 is None or has_code or versions.keys().isdisjoint(model.libraries):
         return None
     return cache_key(
         "model",
         file=(model.sha256, model.format),
-        settings=(model.graph, model.classes, preprocess.layout),
+        settings=(model.graph, model.classes, preprocess.layout, model.files.architecture),
         versions=versions,
         switches={name: os.environ.get(name, value) for name, value in ENVIRONMENT.items()},
     )

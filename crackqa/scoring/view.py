@@ -49,6 +49,8 @@ class View:
 
     def input_of(self, image: SampleImage, picture: Array | None) -> Array:
         """`picture` is the resized one, if it was cached."""
+        if self.pipeline.takes_files and not (self.perturbation or image.sample.region):
+            return np.array(image.file.content(), object)
         if picture is None:
             picture = image.picture(self.picture_key, self.resized)
         return self.pipeline.numbers(self.perturbed(picture, image.sha256))

@@ -25,6 +25,7 @@ class Form(Enum):
 
     PATH = auto()
     FUNCTION = auto()
+    ARCHITECTURE = auto()  # a library's name for it, or a function
     NAME = auto()  # of a class, which may be written as a number
     INTERNAL = auto()  # no key at all
 

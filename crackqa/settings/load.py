@@ -61,6 +61,13 @@ def _read(value: Any, key: Key, path: tuple[str, ...], root: Key, folder: Path) 
             if inner is not None or step == ANY_NAME:
                 table[name] = _read(inner, key.inner[step], (*path, step), root, folder)
         return table
+    if Form.ARCHITECTURE in key.marks and not str(value).startswith(("timm:", "torchvision:")):
+        if not callable(value) and ":" not in str(value):
+            raise CrackQAError(
+                f'architecture = "{value}" must read "timm:{value}", "torchvision:{value}" or '
+                '"file.py:function".'
+            )
+        return UserFunction.parse(value, folder)
     if Form.FUNCTION in key.marks:
         return UserFunction.parse(value, folder)
     if Form.NAME in key.marks and isinstance(value, list | tuple):

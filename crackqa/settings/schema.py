@@ -35,6 +35,13 @@ class Graph(Table, frozen=True):
     feeds: dict[str, bool | int | float] = {}
 
 
+class Columns(Table, frozen=True):
+    """[columns]: where a label file leaves a choice."""
+
+    path: Annotated[str | None, Form.NAME] = None
+    label: Annotated[str | None, Form.NAME] = None
+
+
 class Preprocess(Table, frozen=True):
     """[preprocess]: what production does to a picture."""
 
@@ -44,6 +51,7 @@ class Preprocess(Table, frozen=True):
     mean: float | tuple[float, ...] | None = None
     std: float | tuple[float, ...] | None = None
     crop: Annotated[float, Meta(gt=0, le=1)] | None = None
+    short_side: Annotated[int, Meta(ge=1, le=8192)] | None = None
     size: int | tuple[int, int] | None = None
     grey: bool | None = None
     layout: Literal["nhwc", "nchw"] | None = None
@@ -63,6 +71,11 @@ class Settings(Table, frozen=True):
 
     model: Annotated[Any, Form.PATH, Verify.IRRELEVANT] = None  # `verify` is given the model
     data: Annotated[str | None, Form.PATH, Verify.BY_OWNER] = None
+    architecture: Annotated[Any, Form.ARCHITECTURE] = None
+    images: Annotated[str | None, Form.PATH, Verify.BY_OWNER] = None
+    encoding: str | None = None
+    columns: Columns = Columns()
+    labels: dict[str, str | tuple[str, ...]] = {}
     data_sha256: Annotated[
         Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$")] | None, Verify.BY_OWNER
     ] = None
@@ -87,6 +100,13 @@ class Settings(Table, frozen=True):
     of_checks: Annotated[tuple[Any, ...], Form.INTERNAL] = ()
 
     def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise CrackQAError(
+                f'encoding = "{self.encoding}" is not known. Chinese Excel saves as "gbk", and '
+                'Western Excel as "cp1252".'
+            ) from None
         if self.confidence is not None and not 0.5 <= self.confidence <= 0.999:
             raise CrackQAError(
                 f"confidence = {self.confidence:g} must be from 0.5 to 0.999. Write 0.95 for 95%."

@@ -15,8 +15,8 @@ from crackqa.checks import TABLES, Plan, gated_columns
 from crackqa.errors import CrackQAError, explained
 from crackqa.models.locate import file_sha256, locate, model_sha256, other_models
 from crackqa.record import FORMAT, Record
-from crackqa.samples.classes import resolve_classes
 from crackqa.samples.dataset import list_dataset
+from crackqa.samples.label_map import classes_for
 from crackqa.scoring.stream import prefetch_map
 from crackqa.settings.keys import Verify, value_at
 from crackqa.settings.load import validated
@@ -91,9 +91,10 @@ def _about_the_run(record: Record) -> Iterator[str]:
 def _about_the_settings(record: Record, wanted: Settings) -> Iterator[str]:
     ran = validated(TABLES, record.settings)
     # If neither side sets `classes`, the order came from the data, as it would again.
-    ordered = wanted if wanted.classes or ran.classes else replace(wanted, classes=record.classes)
+    is_settled = wanted.classes or ran.classes or wanted.labels
+    ordered = wanted if is_settled else replace(wanted, classes=record.classes)
     folders = [folder for folder in record.folders if folder]
-    classes = resolve_classes(folders, ordered, "The run's data")
+    classes = classes_for(folders, ordered, "The run's data", _stated_names(record))[0]
     same_names = [classes.find(name) for name in record.classes] == list(range(len(classes)))
     if not same_names or [folder for folder in classes.folders if folder in folders] != folders:
         yield f"The run's classes were {listing(record.classes)}, not {listing(classes.names)}."
@@ -116,6 +117,10 @@ def _about_the_settings(record: Record, wanted: Settings) -> Iterator[str]:
         yield from check.objections(ran, record)
 
 
+def _stated_names(record: Record) -> tuple[str, ...]:
+    return record.model.info.classes if record.model.info else ()
+
+
 def _by_their_rules(ran: Settings, wanted: Settings) -> Iterator[str]:
     theirs, ours = ran.as_dict(), wanted.as_dict()
     for path, rule in wanted.keys().rules():
@@ -135,7 +140,7 @@ def _about_the_data(record: Record, ran: Settings, wanted: Settings) -> Iterator
         if wanted.data_sha256.lower() != record.data.sha256:
             yield f"The run's data has sha256 {record.data.sha256}, not the pinned data_sha256."
     elif wanted.data and os.path.exists(wanted.data):
-        data = list_dataset(wanted)
+        data = list_dataset(wanted, _stated_names(record))
         hashes = list(prefetch_map(file_sha256, map(data.file, range(len(data)))))
         if data.sha256(hashes, gated_columns(ran)) != record.data.sha256:
             yield (
@@ -144,6 +149,8 @@ def _about_the_data(record: Record, ran: Settings, wanted: Settings) -> Iterator
             )
     elif wanted.data and not is_same_place(record, record.data.path, wanted, wanted.data):
         yield f"The run was on other data: {record.data.path}, not {wanted.data}."
+    elif wanted.images and not is_same_place(record, ran.images, wanted, wanted.images):
+        yield f"The run's images were in {ran.images or 'no other folder'}, not {wanted.images}."
 
 
 def _about_the_gates(record: Record, plan: Plan) -> Iterator[str]:

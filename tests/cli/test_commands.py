@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 
@@ -209,3 +211,35 @@ def test_required_tests_run_beside_the_built_in_suite(cli, tmp_path, checkpoint,
     (tmp_path / "conftest.py").write_text(CONFTEST)
     (tmp_path / "test_own.py").write_text("def test_own(missed): pass")
     assert "ACCEPTED: all 11 gates passed" in cli("run", checkpoint, good).stdout
+
+
+@pytest.mark.parametrize("words", [["--reports", "out$HOME"], ["--", "--crackqa-reports=out$HOME"]])
+def test_the_reports_go_where_they_are_told(words, cli, good, tmp_path):
+    kit.answers_csv(tmp_path / "p.csv", good)
+    assert cli("run", "p.csv", good, *words).returncode == 0
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["out$HOME", "p.csv"]
+    assert "Accepted" in (tmp_path / "out$HOME/report.html").read_text(encoding="utf-8")
+
+
+def test_redirected_output_is_utf_8(checkpoint, good, tmp_path):
+    shutil.copytree(checkpoint, tmp_path / "模型")
+    for words in (["run", "模型", good], ["verify", "reports/verdict.json", "模型"]):
+        command, environment = (
+            [sys.executable, "-m", "crackqa", *words],
+            {"PYTHONIOENCODING": "cp1252"},
+        )
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | environment, capture_output=True
+        )
+        assert (done.returncode, "模型" in done.stdout.decode()) == (0, True)
+
+
+@pytest.mark.parametrize(("command", "status"), [("run", 1), ("doctor", 0)])
+def test_a_reader_that_leaves_early_changes_nothing(command, status, weak, tmp_path):
+    kit.answers_csv(tmp_path / "p.csv", weak, {"2/000.png", "2/001.png", "2/002.png"})
+    words = [sys.executable, "-m", "crackqa", command, "p.csv", weak]
+    with subprocess.Popen(
+        words, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", status)

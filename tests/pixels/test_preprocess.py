@@ -129,3 +129,38 @@ def test_faults(given, words, checkpoint, good):
 
 def test_an_open_size_is_the_callable_s_to_handle(good):
     assert evaluate(kit.nearest_colour, good).record.model.assumed == ("scale", "channels", "size")
+
+
+@pytest.mark.parametrize("shape", [(160, 160), (227, 301), (630, 1023), (333, 100), (64, 70)])
+@pytest.mark.parametrize("method", ["bilinear", "bicubic"])
+def test_short_side_is_torchvision_s_resize_and_centre_crop(shape, method, torch):
+    from torchvision import transforms
+
+    pixels = np.random.RandomState(0).randint(0, 256, (*shape, 3), "uint8")
+    resize = transforms.Resize(73, transforms.InterpolationMode(method))
+    theirs = transforms.CenterCrop(64)(resize(Image.fromarray(pixels)))
+    pipeline = Pipeline((64, 64), short_side=73, resize=f"pillow-{method}")
+    assert (pipeline.picture(pixels) == np.asarray(theirs)).all()
+
+
+@pytest.mark.parametrize("subsampling", [0, 2])
+def test_tf_bilinear_gives_what_keras_reads_from_a_folder(subsampling, tmp_path):
+    import keras
+
+    for number in range(4):
+        (tmp_path / str(number % 2)).mkdir(exist_ok=True)
+        pixels = np.random.RandomState(number).randint(0, 256, (70 + number, 90, 3), "uint8")
+        file = tmp_path / f"{number % 2}/{number}.jpg"
+        Image.fromarray(pixels).save(file, subsampling=subsampling, progressive=number == 3)
+    how = {"image_size": (40, 50), "shuffle": False, "verbose": False}
+    [(theirs, _)] = keras.utils.image_dataset_from_directory(tmp_path, **how)
+    given = []
+
+    def model(batch):
+        given.append(batch)
+        return np.zeros((len(batch), 2))
+
+    evaluate(
+        model, tmp_path, preprocess={"size": (40, 50), "resize": "tf-bilinear", "scale": "0..255"}
+    )
+    assert np.abs(given[0] - theirs.numpy()).max() < 1e-3

@@ -114,6 +114,7 @@ CLEAN = "path,label,road\n0/a.jpg,0,A1\n1/a.jpg,1,B2\n"
         CLEAN.replace("\n", ",,\n"),
         "Survey of May,,\n" + CLEAN,
         CLEAN.replace("path,label,road", "Path,LABEL,Road"),
+        CLEAN.replace("path,label", "file,class"),
         CLEAN.replace("/", "\\"),
         CLEAN.replace(",0,", ",\uff10,").replace(",1,", ",1.00E+00,"),
         CLEAN.replace(",0,", ",0.0,").replace(",1,", ",1.0,"),
@@ -133,8 +134,8 @@ def test_manifests_as_people_save_them(tmp_path, text, settings):
     [
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
         (CLEAN.replace("A1", "国道").encode("gbk"), "CSV UTF-8"),
-        (CLEAN.replace("label", "class").encode(), 'one column "label"'),
-        (CLEAN.replace("path", "file").encode(), 'no header row with a "path"'),
+        (CLEAN.replace("label", "kind").encode(), "which column holds the label"),
+        (b"a,b\n1,2\n", 'no header row with a "path"'),
         (CLEAN.replace(",1,", ",n/a,").encode(), 'line 3 has "n/a"'),
         (CLEAN.replace(",1,", ",,").encode(), "empty on line 3"),
         (CLEAN.replace("1/a", "1/b").encode(), "line 3: 1/b.jpg"),

@@ -7,6 +7,11 @@ from crackqa.models.base import Format
 _MODULES = (
     "saved_model",
     "checkpoint",
+    "hub_folder",
+    "torch_export",
+    "torchscript",
+    "ultralytics_file",
+    "state_dict",
     "tflite",
     "keras_file",
     "onnx_file",

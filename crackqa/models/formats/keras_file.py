@@ -7,6 +7,8 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,15 +17,15 @@ from crackqa.errors import CrackQAError
 from crackqa.models.base import Format, ModelFiles, Runtime, open_shape, refuse_unused
 from crackqa.models.graph import TENSORFLOW
 from crackqa.models.graph_state import stateful_nodes
+from crackqa.models.keras_scale import KERAS_PACKAGES, settled_scale
 from crackqa.models.probe import scores_runtime
 from crackqa.record import ModelInfo, Shape
 from crackqa.settings.schema import Graph
 from crackqa.text import listing
 
 _CODE_LAYERS = {"Lambda", "__lambda__", "TorchModuleWrapper", "TFSMLayer"}
-_KERAS_PACKAGES = {"keras", "tf_keras", "tensorflow"}
-_HARMLESS = {*_KERAS_PACKAGES, "builtins"}
-_AUGMENTING = ("InputLayer", "Random", "Resizing", "CenterCrop")
+_HARMLESS = {*KERAS_PACKAGES, "builtins"}
+_PARTS = ("metadata.json", "config.json", "model.weights.h5")
 
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
@@ -33,17 +35,25 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             f"It carries Python code ({listing(code)}), which loading would run. If you trust "
             "where the file came from, set trust_model_code = true in the settings."
         )
-    if int(version.partition(".")[0]) >= 3:
-        import keras
-    else:
-        import tf_keras as keras
+    keras = _keras_3() if int(version.partition(".")[0]) >= 3 else import_module("tf_keras")
     with tempfile.TemporaryDirectory() as folder:
         # Keras goes by the file's name.
         path, suffix = files.path, ".keras" if _is_zip(files.path) else ".h5"
-        if not path.endswith(suffix):
+        if not (path.endswith(suffix) or os.path.isdir(path)):
             path = shutil.copyfile(path, os.path.join(folder, f"model{suffix}"))
         model = keras.models.load_model(path, compile=False, safe_mode=not trusted)
     return keras_runtime(model, settings, classes)
+
+
+def _keras_3() -> Any:
+    """On TensorFlow, which is always there, unless the process has already chosen otherwise."""
+    chosen = os.environ.get("KERAS_BACKEND")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    try:
+        return import_module("keras")
+    finally:
+        del os.environ["KERAS_BACKEND"]
+        os.environ.update({"KERAS_BACKEND": chosen} if chosen else {})
 
 
 def keras_runtime(model: Any, settings: Graph, classes: int) -> Runtime:
@@ -76,7 +86,7 @@ def keras_runtime(model: Any, settings: Graph, classes: int) -> Runtime:
         return not stateful_nodes(outputs.get_concrete_function().graph.as_graph_def())
 
     def build(name: str) -> Runtime:
-        info = ModelInfo(shape, dtype, output=name, scale=_settled_scale(model))
+        info = ModelInfo(shape, dtype, output=name, scale=settled_scale(model))
         return Runtime(info, lambda batch: outputs(batch)[names.index(name)].numpy(), is_stateless)
 
     shapes = {name: open_shape(t.shape) for name, t in zip(names, model.outputs, strict=True)}
@@ -92,18 +102,34 @@ def stated_shapes(files: ModelFiles) -> list[Shape]:
 
 def _read(path: str) -> tuple[str, Any]:
     """The version of Keras, and the model's config."""
-    return _read_zip(path) if _is_zip(path) else _read_h5(path)
+    if os.path.isdir(path):
+        return _read_parts(Path(path))
+    if not _is_zip(path):
+        return _read_h5(path)
+    with zipfile.ZipFile(path) as archive:
+        return _read_parts(zipfile.Path(archive))
 
 
 def _is_zip(path: str) -> bool:
+    if os.path.isdir(path):
+        return False
     with open(path, "rb") as stream:
         return stream.read(2) == b"PK"
 
 
-def _read_zip(path: str) -> tuple[str, Any]:
-    with zipfile.ZipFile(path) as archive:
-        version = json.loads(archive.read("metadata.json"))["keras_version"]
-        return version, json.loads(archive.read("config.json"))
+def _read_parts(folder: Path | zipfile.Path) -> tuple[str, Any]:
+    metadata, config = (json.loads((folder / name).read_bytes()) for name in _PARTS[:2])
+    return metadata["keras_version"], config
+
+
+def find(path: Path) -> ModelFiles | None:
+    """A folder as `save(zipped=False)` writes it."""
+    if not all((path / name).is_file() for name in _PARTS):
+        return None
+    files = [*(path / name for name in _PARTS), *path.glob("assets/**/*")]
+    return ModelFiles(
+        str(path), {f.relative_to(path).as_posix(): str(f) for f in files if f.is_file()}
+    )
 
 
 def _read_h5(path: str) -> tuple[str, Any]:
@@ -133,41 +159,12 @@ def _python_code(config: Any) -> Iterator[str]:
             yield from _python_code(item)
 
 
-def _steps(model: Any) -> Iterator[Any]:
-    """In the order that they run. A subclass is one step, since its `call` may do anything."""
-    match type(model).__name__:
-        case "Sequential":
-            inside = model.layers
-        case "Functional":  # Keras 3 leaves bare arithmetic out of `layers`
-            inside = getattr(model, "operations", model.layers)
-        case _:
-            yield model
-            return
-    for step in inside:
-        yield from _steps(step)
-
-
-def _settled_scale(model: Any) -> str | None:
-    """A leading Rescaling layer that divides by 255 or 127.5 expects plain pixels."""
-    steps = (step for step in _steps(model) if not _keeps_values(step))
-    first: Any = next(steps, None)
-    if type(first).__name__ != "Rescaling" or type(next(steps, None)) is type(first):
-        return None
-    if np.all((np.asarray(first.scale) >= 1 / 257) & (np.asarray(first.scale) <= 1 / 50)):
-        return "0..255"
-    return "0..1" if np.all(np.equal(first.scale, 2) & np.equal(first.offset, -1)) else None
-
-
-def _keeps_values(step: Any) -> bool:
-    is_built_in = type(step).__module__.partition(".")[0] in _KERAS_PACKAGES
-    return is_built_in and type(step).__name__.startswith(_AUGMENTING)
-
-
 FORMAT = Format(
     "Keras",
     load,
     (*TENSORFLOW, "keras", "tf-keras", "h5py"),
     suffixes=(".keras", ".h5", ".hdf5"),
     begins=lambda head: head[:4] == b"\x89HDF" or (head[:2] == b"PK" and b"metadata.json" in head),
+    find=find,
     stated_shapes=stated_shapes,
 )

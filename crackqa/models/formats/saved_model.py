@@ -4,12 +4,17 @@
 """
 
 import os
+from base64 import urlsafe_b64encode
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from msgspec.structs import replace
+
+from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.models import graph
-from crackqa.models.base import Format, ModelFiles, Runtime, choose, open_shape
+from crackqa.models.base import FILES, Format, ModelFiles, Runtime, choose, open_shape
 from crackqa.models.probe import scores_runtime
 from crackqa.models.tensorflow_core import saved_model_message
 from crackqa.record import Shape
@@ -17,6 +22,9 @@ from crackqa.settings.schema import Graph
 
 _GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _INIT = "__saved_model_init_op"
+_OLD_INITS = ("saved_model_main_op", "legacy_init_op")
+_STRING = 7
+_DECODERS = {"DecodeImage", "DecodeJpeg", "DecodePng"}
 _FLOATS = {1, 2, 14, 19}  # DataType: float, double, bfloat16, half
 _PIXELS = {*_FLOATS, 3, 4, 6}  # and int32, uint8, int8
 
@@ -34,15 +42,32 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
     session = graph.start_session(meta.graph_def)
     if has_weights:
         graph.restore(session, meta.saver_def, os.path.join(files.path, "variables", "variables"))
-    if _INIT in meta.signature_def:
-        assets = {
-            asset.tensor_info.name: os.path.join(files.path, "assets", asset.filename)
-            for asset in meta.asset_file_def
-        }
-        session.run(meta.signature_def[_INIT].outputs[_INIT].name, assets)
+    _initialise(session, meta, files)
     if signature is None:
         return graph.session_runtime(session, settings, classes, settings.input, settings.output)
-    return _signature_runtime(session, signature, settings, classes)
+    runtime = _signature_runtime(session, signature, settings, classes)
+    if runtime.info.dtype == "string":
+        return _fed_files(runtime, in_base64="DecodeBase64" in _operations(meta))
+    return runtime
+
+
+def _initialise(session: Any, meta: Any, files: ModelFiles) -> None:
+    """TensorFlow 1 kept the step, and the assets that it reads, in collections."""
+    collections = meta.collection_def
+    steps = [
+        op for key in _OLD_INITS if key in collections for op in collections[key].node_list.value
+    ]
+    if _INIT in meta.signature_def:
+        steps = [meta.signature_def[_INIT].outputs[_INIT].name]
+    if not meta.asset_file_def and "saved_model_assets" in collections:
+        for packed in collections["saved_model_assets"].any_list.value:
+            meta.asset_file_def.add().ParseFromString(packed.value)
+    folder = os.path.join(files.path, "assets")
+    assets = {
+        one.tensor_info.name: os.path.join(folder, one.filename) for one in meta.asset_file_def
+    }
+    if steps:
+        session.run(steps[0], assets)
 
 
 def _serving_graph(files: ModelFiles) -> Any:
@@ -70,6 +95,31 @@ def _pixel_inputs(signature: Any) -> list[str]:
     )
 
 
+def _file_input(signature: Any) -> list[str]:
+    """Its only input, if that takes strings."""
+    is_one = [tensor.dtype for tensor in signature.inputs.values()] == [_STRING]
+    return list(signature.inputs) if is_one else []
+
+
+def _operations(meta: Any) -> set[str]:
+    bodies = (function.node_def for function in meta.graph_def.library.function)
+    return {node.op for nodes in (meta.graph_def.node, *bodies) for node in nodes}
+
+
+def _fed_files(runtime: Runtime, *, in_base64: bool) -> Runtime:
+    """Its input may be one string, or a row or a column of them."""
+    shape = runtime.info.shape
+
+    def run(files: Array) -> object:
+        strings = np.array(
+            [urlsafe_b64encode(one) for one in files] if in_base64 else files, object
+        )
+        return runtime.run(strings if shape is None else strings.reshape([n or -1 for n in shape]))
+
+    batch = None if shape is None else (*shape, 1)[0]
+    return Runtime(replace(runtime.info, shape=(batch,), dtype=FILES), run, runtime.is_thread_safe)
+
+
 def _signature(meta: Any, settings: Graph) -> Any:
     """The one that takes pixels; None where the graph must be searched."""
     signatures = {key: value for key, value in meta.signature_def.items() if key != _INIT}
@@ -81,6 +131,12 @@ def _signature(meta: Any, settings: Graph) -> Any:
     fitting = list(usable.values())
     if "serving_default" in signatures and _pixel_inputs(signatures["serving_default"]):
         fitting = ["serving_default"]
+    if not fitting and settings.input is None and _DECODERS & (ops := _operations(meta)):
+        takes_files = not any(op.startswith("Parse") for op in ops)  # else it takes tf.Example
+        fitting = [
+            key for key, one in sorted(signatures.items()) if takes_files and _file_input(one)
+        ]
+        fitting = [*{"serving_default"} & {*fitting}] or fitting
     if not fitting and settings.signature is None:
         if meta.HasField("object_graph_def") and not (settings.input and settings.output):
             raise CrackQAError(

@@ -10,8 +10,9 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.models.base import Format, ModelFiles, Runtime, choose, open_shape, refuse_unused
-from crackqa.models.metadata import packed_names
+from crackqa.models.metadata import names_in, packed_metadata, ultralytics_preprocess
 from crackqa.models.probe import scores_runtime
+from crackqa.models.tflite_metadata import normalisation
 from crackqa.pixels.preprocess import SCALES
 from crackqa.record import ModelInfo
 from crackqa.settings.schema import Graph
@@ -49,6 +50,9 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
 
     def build(output: str) -> Runtime:
         scale, is_certain = _scale_of(source) if step else (None, False)
+        steps = ultralytics_preprocess(packed_metadata(files.path))
+        if source["dtype"] == np.float32:  # for a quantised input, its own range says more
+            steps = steps or normalisation(files.path)
         info = ModelInfo(
             shape=(int(source["shape"][0]), *open_shape(source["shape_signature"].tolist()[1:])),
             dtype="float32" if step else np.dtype(source["dtype"]).name,
@@ -56,7 +60,7 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             output=output,
             scale=scale if is_certain else None,
             likely_scale=scale,
-            classes=packed_names(files.path),
+            preprocess=steps,
         )
         return Runtime(info, partial(run, output))
 
@@ -121,4 +125,5 @@ FORMAT = Format(
     suffixes=(".tflite", ".lite"),
     begins=lambda head: head[4:8] == b"TFL3",
     extra=("ai_edge_litert.interpreter", "tflite"),
+    class_names=lambda files, trusted: names_in(packed_metadata(files.path)),
 )

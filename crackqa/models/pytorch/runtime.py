@@ -1,0 +1,81 @@
+"""Run an `nn.Module`, in eval mode."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec.structs import replace
+
+from crackqa.arrays import Array
+from crackqa.errors import CrackQAError
+from crackqa.models.base import Runtime, choose, refuse_unused
+from crackqa.record import ModelInfo
+from crackqa.settings.schema import Graph
+
+USUAL = {"resize": "pillow-bilinear", "scale": "imagenet"}
+"""torchvision's preprocessing, which is assumed where a model says nothing."""
+
+
+def module_runtime(module: Any, settings: Graph, info: ModelInfo | None = None) -> Runtime:
+    import torch
+
+    refuse_unused(settings, "input", "signature", "feeds")
+    weights = [one for one in module.parameters() if one.is_floating_point()]
+    kernels = (one.shape[1] for one in weights if one.ndim == 4 and one.shape[1] in (1, 3))
+    info = info or ModelInfo()
+    likely = info.likely_preprocess or timm_preprocess(getattr(module, "pretrained_cfg", None))
+    shape = info.shape or (None, next(kernels, 3), None, None)
+    usual = USUAL if shape[1] != 1 else {"resize": USUAL["resize"]}
+    info = replace(info, shape=shape, likely_preprocess=likely or usual)
+
+    def run(batch: Array) -> object:
+        given = torch.tensor(batch)
+        with torch.inference_mode(), _in_eval_mode(module):
+            result = module(given.to(weights[0]) if weights else given)
+            return _scores(result, settings.output).float().cpu().numpy()
+
+    return Runtime(info, run)
+
+
+def timm_preprocess(config: Mapping[str, Any] | None) -> dict[str, Any]:
+    """What timm's evaluation does by a `pretrained_cfg`; nothing if [preprocess] cannot say it."""
+    if not config or "input_size" not in config:
+        return {}
+    depth, *size = config["input_size"]
+    share, mode = config.get("crop_pct") or 0.875, config.get("crop_mode") or "center"
+    steps = {"size": size, "resize": f"pillow-{config.get('interpolation', 'bicubic')}"}
+    if mode == "center" and size[0] == size[1]:
+        steps["short_side"] = math.floor(size[0] / share)
+    elif (mode, share) != ("squash", 1):
+        return {}
+    colours = {
+        key: list(config[key]) for key in ("mean", "std") if len(config.get(key, ())) == depth
+    }
+    return steps | {"scale": "0..1", **colours}
+
+
+@contextmanager
+def _in_eval_mode(module: Any) -> Iterator[None]:
+    """A module from Python may be in the middle of its training."""
+    training = [part for part in module.modules() if getattr(part, "training", False)]
+    if training:
+        module.eval()
+    try:
+        yield
+    finally:
+        for part in training:
+            part.training = True
+
+
+def _scores(result: Any, wanted: str | None) -> Any:
+    if hasattr(result, "_asdict"):
+        result = result._asdict()
+    if isinstance(result, list | tuple):
+        result = {str(number): one for number, one in enumerate(result)}
+    if not isinstance(result, Mapping):
+        if wanted is not None:
+            raise CrackQAError("[graph] `output` would have no effect on this model. Remove it.")
+        return result
+    names = [name for name, one in result.items() if hasattr(one, "shape")]
+    return result[choose("output", wanted, names, [*{"logits"} & {*names}])]
