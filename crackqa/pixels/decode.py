@@ -15,7 +15,7 @@ from crackqa.pixels import bit_depth
 from crackqa.pixels.jpeg import decode_jpeg
 from crackqa.pixels.memory import room_for
 from crackqa.samples.dataset import Sample
-from crackqa.samples.image_files import FORMATS, UnreadableImage, read_bytes, what_it_is_instead
+from crackqa.samples.image_files import UnreadableImage, open_image, read_bytes, what_it_is_instead
 
 MAX_PIXELS = 250_000_000
 MAX_SIDE = 65_535
@@ -134,7 +134,7 @@ def region_of(pixels: Array, sample: Sample) -> Array:
 
 def _opened(content: bytes) -> tuple[Image.Image, bool]:
     """At its picture, and whether the file holds further ones."""
-    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    image = open_image(io.BytesIO(content))
     if image.format != "TIFF":
         return image, image.format != "MPO" and getattr(image, "is_animated", False)
     pages = {}
@@ -148,7 +148,7 @@ def _opened(content: bytes) -> tuple[Image.Image, bool]:
         raise UnreadableImage("shows only a thumbnail of its picture; save it as a plain TIFF")
     # Not every writer flags its thumbnail.
     pictures = [page for page, area in pages.items() if area > max(pages.values()) / 2]
-    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    image = open_image(io.BytesIO(content))
     image.seek(pictures[0])
     return image, len(pictures) > 1
 

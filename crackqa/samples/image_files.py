@@ -1,7 +1,9 @@
 """Which files are meant as pictures, and their bytes."""
 
 import os
+import sys
 from importlib.util import find_spec
+from typing import BinaryIO
 
 from PIL import Image, UnidentifiedImageError
 
@@ -26,6 +28,12 @@ class UnreadableImage(Exception):
     """The message is the reason, to follow the file's name."""
 
 
+def open_image(stream: BinaryIO) -> Image.Image:
+    # Ultralytics swaps this function for one that installs a package when a file is no picture.
+    pillows = getattr(sys.modules.get("ultralytics.utils.patches"), "_image_open", Image.open)
+    return pillows(stream, formats=FORMATS)
+
+
 def has_image_suffix(name: str) -> bool:
     suffix = os.path.splitext(name)[1].lower()
     return suffix in _SUFFIXES or suffix in _UNREADABLE_SUFFIXES
@@ -41,7 +49,7 @@ def is_image(file: str) -> bool:
             head = stream.read(32)
             if head[4:].startswith(_HEIC_BRANDS) or (not suffix and head.startswith(LFS_POINTER)):
                 return True
-            Image.open(stream, formats=FORMATS)
+            open_image(stream)
     except UnidentifiedImageError:
         return False
     except Exception:  # it may be a picture: decoding will name it, with the reason

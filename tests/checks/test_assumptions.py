@@ -36,7 +36,9 @@ def six_grainy(tmp_path_factory):
     for number in range(1000):
         label, is_grainy = number % 5, number < 6
         pixels = kit.picture(label, number)
-        pixels = pixels if is_grainy else kit.COLOURS[label] + (pixels - kit.COLOURS[label]) // 32
+        if not is_grainy:
+            faint = kit.COLOURS[label] + (pixels[:8, :8] - kit.COLOURS[label]) // 8
+            pixels = faint.repeat(4, axis=0).repeat(4, axis=1)
         (root / str(label)).mkdir(exist_ok=True)
         Image.fromarray(pixels.astype("uint8")).save(root / f"{label}/{number}.png")
         rows.append((f"{label}/{number}.png", label, "A1" if number < 40 else "B2"))

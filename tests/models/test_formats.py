@@ -168,7 +168,6 @@ def test_arithmetic_before_a_rescaling_settles_nothing(library, tmp_path, weak):
         ("a b c d e", "0 1 2 3 4", "a b c d e", True),
         ("a b c d e", "v w x y z", "v w x y z", True),
         ("0 1 2 3 4", "0 1 2 3 4", None, True),
-        ("1 0 2 3 4", "0 1 2 3 4", None, False),
         ("Longitudinal_crack Transverse Block Alligator No-Crack", "0 1 2 3 4", None, True),
         ("transverse_crack longitudinal_crack c d e", "0 1 2 3 4", " ".join(kit.NAMES), False),
     ],
@@ -180,6 +179,15 @@ def test_a_model_s_own_class_names(names, folders, classes, agree, tmp_path):
     data = kit.make_set(tmp_path / "set", folders=folders.split())
     with nullcontext() if agree else pytest.raises(CrackQAError, match="calls its output"):
         assert evaluate(tmp_path / "m.onnx", data, classes=classes and classes.split())
+
+
+def test_numbers_as_a_model_s_names_are_matched_by_name(tmp_path, good):
+    model = onnx.load(save_onnx(tmp_path / "m.onnx"))
+    helper.set_model_props(model, {"names": str(dict(enumerate("10234")))})
+    onnx.save(model, tmp_path / "m.onnx")
+    result = evaluate(tmp_path / "m.onnx", good)
+    assert result.record.classes == tuple("10234")
+    assert result.matrix.counts[:2, :2].tolist() == [[0, 30], [30, 0]]
 
 
 def save_onnx(file, batch="n", **options):

@@ -8,6 +8,7 @@ from PIL import Image
 
 from crackqa import CrackQAError, evaluate
 from crackqa.checks import load_settings
+from crackqa.samples.image_files import is_image
 from crackqa.verdict.verify import objections
 
 import kit
@@ -182,3 +183,9 @@ def test_the_command_imports_no_tensorflow(torch, module, build, good, tmp_path)
     )
     command = [sys.executable, "-c", script, "run", "m.pt", str(good)]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_ultralytics_does_not_change_what_is_a_picture(tmp_path):
+    pytest.importorskip("ultralytics")
+    (tmp_path / "notes.txt").write_text("BMW on the left")
+    assert not is_image(str(tmp_path / "notes.txt"))

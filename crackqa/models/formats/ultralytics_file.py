@@ -34,6 +34,7 @@ def _read(files: ModelFiles, trusted: bool) -> tuple[dict[str, Any], Any]:
             "Install it yourself (pip install ultralytics), or export the model to ONNX."
         )
     os.environ.setdefault("YOLO_OFFLINE", "true")
+    os.environ.setdefault("YOLO_AUTOINSTALL", "false")
     os.environ.setdefault("YOLO_VERBOSE", "false")
     import torch
 
