@@ -81,6 +81,10 @@ def assumed(record: Record) -> str:
 
 
 def mapping(record: Record) -> list[str]:
+    """Each class by the model's output, unless some are merged."""
+    labels = record.settings.get("labels") or {}
+    if merged := {w: own for w, own in labels.items() if own and not isinstance(own, str)}:
+        return [f"{n} = {' + '.join(merged[n])}" if n in merged else n for n in record.classes]
     return [
         f"{index} = {name}" + (f" ({folder}/)" if folder not in ("", name, str(index)) else "")
         for index, (name, folder) in enumerate(zip(record.classes, record.folders, strict=True))

@@ -39,6 +39,8 @@ def with_labels(table: Table, settings: Settings) -> Table:
     """With a column called "label", which one-hot columns become."""
     given = settings.columns.label or ("label" if table.has("label") else None)
     others = [name for name in table.header if name and name.casefold() != "path"]
+    if not table.has_header:  # a separator may end each line
+        others = [name for name in others if any(_some(table, name))] or others
     usual = [name for name in others if name.casefold() in _LABELS]
     if given is None and not usual and table.has_header and len(others) > 1:
         cells = [[plain_label(cell) for cell in table.column(n, may_be_blank=True)] for n in others]

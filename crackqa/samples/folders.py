@@ -43,7 +43,8 @@ def _walk(
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
-        raise CrackQAError(f"Cannot list {folder}: {error.strerror}. Make it readable.") from None
+        remedy = "Make it readable" if os.path.exists(folder) else "Check the path"
+        raise CrackQAError(f"Cannot list {folder}: {error.strerror}. {remedy}.") from None
     for entry in entries:
         path = prefix + entry.name
         if _LITTER.fullmatch(entry.name):

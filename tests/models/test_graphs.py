@@ -269,7 +269,7 @@ def test_the_signature_that_takes_pixels_is_used(tmp_path, good):
         ("m.pb", b"", "empty"),
         ("m.pb", b"not a graph at all", "Cannot load"),
         ("m.h5", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
-        ("m.pt", b"PK\x03\x04archive/data.pkl", "export to ONNX"),
+        ("m.pt", b"PK\x03\x04archive/data.pkl", "Cannot load.*PyTorch"),
         ("m.tflite", b"nonsense bytes", "Cannot load"),
         ("m.onnx", b"nonsense bytes", "Cannot load"),
         ("m.keras", b"nonsense bytes", "Cannot load"),

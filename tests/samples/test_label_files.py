@@ -51,6 +51,7 @@ def assert_is_the_set(data):
         (lines("{n},photos/road {n}.jpg,{name}", ",filename,labels"), {}),
         (lines("photos/road {n}.jpg;{name}", "Foto;Schaden"), {}),
         (lines("photos/road {n}.jpg,{i}"), {}),
+        (lines("photos/road {n}.jpg,{i},"), {}),
         (lines("{i}\tphotos/road {n}.jpg"), {}),
         (lines("photos/road {n}.jpg {name}"), {}),
         (lines("road {n},{i}", "id,class"), {"images": "photos"}),
