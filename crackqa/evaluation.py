@@ -196,6 +196,7 @@ def begin_record(settings: Settings | None, plan: Plan | None, **fields: Any) ->
     if plan is not None:
         classes = plan.scope.classes
         early |= {"classes": classes.names, "folders": classes.folders}
+        early |= {"outputs": classes.output_names}
         early |= {"untested": tuple(classes.names[index] for index in classes.untested)}
         early |= {"eased": plan.eased(), "not_checked": plan.not_checked()}
     return Record(format=FORMAT, **provenance(), **early | fields)

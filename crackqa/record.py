@@ -229,6 +229,8 @@ class Record(Struct, frozen=True, kw_only=True):
     data: DataRecord = DataRecord()
     classes: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    """The names of the model's outputs, where [labels] merges some."""
     untested: tuple[str, ...] = ()
     confusion_matrix: list[list[int]] = []
     metrics: Metrics | None = None

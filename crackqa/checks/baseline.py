@@ -19,9 +19,9 @@ from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.metrics.definitions import OVERALL, PER_CLASS
 from crackqa.metrics.paired import Paired, holm, holm_levels
-from crackqa.models.model import stated_names
+from crackqa.models.model import Model, stated_names
 from crackqa.pixels.preprocess import check_preprocess
-from crackqa.record import LOSS, Comparison, Gate, Record, Shift
+from crackqa.record import LOSS, Comparison, Gate, ModelInfo, Record, Shift
 from crackqa.samples.class_names import outputs_named
 from crackqa.samples.classes import Classes
 from crackqa.scoring.predictions import measure
@@ -33,6 +33,7 @@ from crackqa.scoring.scored_model import (
     open_source,
     score,
 )
+from crackqa.scoring.scorer import Scorer
 from crackqa.settings.keys import Form, Table, Verify
 from crackqa.settings.schema import Graph, Preprocess, Settings, check_share
 from crackqa.text import exact, percent, plain_percent, points
@@ -129,13 +130,29 @@ class BaselineCheck(Check[BaselineSettings]):
         how = {"trusted": trusted, "architecture": given.architecture}
         return open_source(given.model, given.graph, self._classes.outputs, **how)
 
+    def _preprocess(self, settings: Settings, info: ModelInfo | None) -> Preprocess:
+        """Its own table, else the steps that its file states, else the candidate's."""
+        shared = settings.preprocess
+        if info and info.preprocess:
+            shared = Preprocess(exif=shared.exif, bits=shared.bits)
+        return self.settings.baseline.preprocess or shared
+
     def other_models(self, context: CheckContext) -> dict[str, Scored]:
         """A baseline that is badly fed would be easy to beat, so that is an error, not a pass."""
         if self._source is None:
             return {}
-        preprocess = self.settings.baseline.preprocess or context.settings.preprocess
         with _about_the_baseline():
+            info = None
+            if isinstance(self._source, Model):
+                steps = context.settings.preprocess
+                info = Scorer(self._source, steps, self._classes, context.scoring).info
+            preprocess = self._preprocess(context.settings, info)
             old = score(self._source, preprocess, context.data, context.scoring, (), self._classes)
+            if "size" in old.record.assumed and info and "size" in info.likely_preprocess:
+                raise CrackQAError(
+                    f"{old.record.path} does not say what size it was trained on, and at another "
+                    "it would be easy to beat. Set `size` under [preprocess]."
+                )
             if isinstance(old, ScoredModel) and old.repetition.unstable:
                 raise CrackQAError(f"{old.record.path} is {old.repetition.fault}.")
             if wiring.symptom(old.predictions) and not wiring.symptom(context.predictions):
@@ -191,7 +208,7 @@ class BaselineCheck(Check[BaselineSettings]):
             yield f"The run's group was {ran.group}, not unset."
         if used.examined:
             graphs = ran.of(BaselineSettings).baseline.graph, given.graph
-            preprocess = given.preprocess or wanted.preprocess
+            preprocess = self._preprocess(wanted, used.info)
             yield from wiring_objections("baseline's", used, preprocess, *graphs)
 
     @staticmethod

@@ -34,7 +34,8 @@ def refuse_other_names_in_data(
         is_guess &= place == "folder" and classes.folders[0] == "0" and len(kinds) > 3
         for label, word in usual.items():
             names_another = known.get(_key(word), label) != label
-            if names_another or (is_guess and not _could_mean(word, classes.names[label])):
+            is_stranger = is_guess and not _could_mean(word, classes.names[label])
+            if word not in settings.labels and (names_another or is_stranger):
                 order = [usual.get(index, name) for index, name in enumerate(classes.names)]
                 advice = advise(settings.config, {"": {"classes": order}})
                 raise CrackQAError(
@@ -99,9 +100,9 @@ def refuse_other_names_in_model(
         raise CrackQAError(
             f"The model {model} calls its output {index} {toml_value(names[index])}, but in the "
             f"data that is {toml_value(classes.names[index])}. The model has {listing(names, 20)}; "
-            f"the data has {listing(classes.names, 20)}. If this is the right model, number the "
-            f"folders or labels by its outputs or give them its names, and {advice.where}:\n\n"
-            f"{advice.toml}"
+            f"the data has {listing(classes.names, 20)}. If this is the right model, say under "
+            "[labels] which of its names each of the data's words means; or number the folders or "
+            f"labels by its outputs, and {advice.where}:\n\n{advice.toml}"
         )
 
 

@@ -89,8 +89,10 @@ def resolve_classes(found: Iterable[str], settings: Settings, where: str) -> Cla
         strangers = [folder for folder in folders if folder not in listed]
         raise CrackQAError(
             f"{where} has {listing(map(toml_value, strangers))}, which `classes` does not list."
-            f"{suggestion(strangers[0], listed)} List every class in the order of the model's "
-            "outputs, or move what is no class out of the set."
+            f"{suggestion(strangers[0], listed)} The classes are {listing(listed, 20)}. List every "
+            "class in the order of the model's outputs, or say under [labels] which class each "
+            "other word means, or that it is left out:\n\n[labels]\n"
+            + "\n".join(f'{toml_value(word)} = "..."  # or []' for word in strangers[:8])
         )
     if twice := [name for name, uses in Counter(classes.names).items() if uses > 1]:
         raise CrackQAError(f'Two classes are called "{twice[0]}". Name each once in `classes`.')

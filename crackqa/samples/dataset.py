@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +17,7 @@ from crackqa.errors import CrackQAError
 from crackqa.samples.class_names import refuse_other_names_in_data
 from crackqa.samples.classes import Classes
 from crackqa.samples.columns import with_labels, with_paths
-from crackqa.samples.folders import list_folder
+from crackqa.samples.folders import list_folder, splits_among
 from crackqa.samples.formats import read_label_file
 from crackqa.samples.label_map import classes_for
 from crackqa.samples.manifest import manifest_labels, manifest_paths, refuse_repeats
@@ -29,9 +28,6 @@ from crackqa.text import listing, toml_value
 
 BLANK_VALUE = "(blank)"
 _ROBOFLOW_LABELS = "_classes.csv"
-_SPLIT = re.compile(
-    r"(?i)(?P<train>train(ing)?)|(?P<validation>val(id(ation)?)?)|(?P<test>test(ing)?)"
-)
 
 
 class Sample(NamedTuple):
@@ -139,16 +135,14 @@ def _from_folders(root: str, settings: Settings, stated: Sequence[str]) -> Datas
         [path for path, _ in kept],
         np.array([index[word] for _, word in kept], np.int64),
     )
-    if not settings.labels:
-        refuse_other_names_in_data(root, paths, labels.tolist(), {}, classes, settings)
+    refuse_other_names_in_data(root, paths, labels.tolist(), {}, classes, settings)
     left_out = Counter(word for _, word in inner if word not in index)
     ignored = found.ignored + loose
     return Dataset(root, root, paths, labels, classes, None, ignored, settings.labels, {**left_out})
 
 
 def _refuse_splits(root: str, folders: list[str], settings: Settings) -> None:
-    roles = {folder: _SPLIT.fullmatch(folder) for folder in folders}
-    splits = {role.lastgroup: folder for folder, role in roles.items() if role}
+    splits = splits_among(folders)
     if len(splits) < 2 or (settings.classes and set(splits.values()) <= set(settings.classes)):
         return
     lines = {"data": splits.get("validation") or splits["test"], "train": splits.get("train")}
@@ -178,8 +172,14 @@ def _from_label_file(source: str, file: str, settings: Settings, stated: Sequenc
         for place, name in enumerate(table.header)
         if name.casefold() not in ("path", "label")
     }
-    if not settings.labels:
-        refuse_other_names_in_data(file, paths, labels, others, classes, settings)
+    refuse_other_names_in_data(file, paths, labels, others, classes, settings)
+    for name, cells in others.items():
+        if "train" in (splits := splits_among(set(cells))) and len(splits) > 1:
+            raise CrackQAError(
+                f'In {file}, the column "{name}" has {listing(sorted(splits.values()))}, so '
+                "training images would be judged too. Save each split's rows as a file of its own, "
+                "and name those as `data` and `train`."
+            )
     root, indices = settings.images or os.path.dirname(file), np.array(labels, np.int64)
     return Dataset(source, root, paths, indices, classes, table, [], settings.labels, {**left_out})
 

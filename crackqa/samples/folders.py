@@ -2,13 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from crackqa.errors import CrackQAError
 from crackqa.samples.image_files import is_image
 
 _LITTER = re.compile(r"\..*|__MACOSX|__pycache__|@eaDir|thumbs\.db|desktop\.ini", re.I | re.S)
+_SPLIT = re.compile(
+    r"(?i)(?P<train>train(ing)?)|(?P<validation>val(id(ation)?)?)|(?P<test>test(ing)?)"
+)
 
 
 @dataclass
@@ -20,6 +23,11 @@ class Listing:
     """The top-level ones."""
     ignored: list[tuple[str, str]] = field(default_factory=list)
     """With the reason."""
+
+
+def splits_among(words: Iterable[str]) -> dict[str | None, str]:
+    """The words that mean "train", "validation" or "test", by that meaning."""
+    return {found.lastgroup: found[0] for found in map(_SPLIT.fullmatch, words) if found}
 
 
 def list_folder(root: str) -> Listing:

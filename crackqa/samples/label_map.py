@@ -1,6 +1,7 @@
 """[labels]: the data's words as the model's classes, some of them merged and some left out."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -22,7 +23,8 @@ def classes_for(
     renamed = {word: own if isinstance(own := table.get(word), str) else word for word in kept}
     outputs = settings.classes or in_model_order(set(renamed.values()), stated)
     if merges:
-        outputs = _outputs(outputs or tuple(stated), merges, settings)
+        unmerged = _unmerged(set(renamed.values()), merges, settings)
+        outputs = _outputs(outputs or tuple(stated) or unmerged, merges, settings)
         judged = {member: word for word, members in merges.items() for member in members}
         each = [judged.get(name, name) for name in outputs]
         renamed = {word: _judged(own, outputs, each) for word, own in renamed.items()}
@@ -30,17 +32,40 @@ def classes_for(
         classes = resolve_classes(set(renamed.values()), replace(settings, classes=names), where)
         classes = replace(classes, output_names=outputs, of_output=tuple(map(names.index, each)))
     else:
+        if outputs is None and any(word != own for word, own in renamed.items()):
+            outputs = _default_with(renamed.values()) or None
         classes = resolve_classes(set(renamed.values()), replace(settings, classes=outputs), where)
     index = {folder: place for place, folder in enumerate(classes.folders)}
     return classes, {word: index[own] for word, own in renamed.items()}
+
+
+def renamed_order(words: Sequence[str], settings: Settings) -> tuple[str, ...] | None:
+    """The model's classes from a list of the data's words, unless one stands for several."""
+    own = [settings.labels.get(word, word) for word in words]
+    names = tuple(dict.fromkeys(name for name in own if isinstance(name, str)))
+    return None if any(name and not isinstance(name, str) for name in own) else names
+
+
+def _default_with(words: Collection[str]) -> tuple[str, ...]:
+    return next((names for names in DEFAULT_NAMES.values() if set(words) <= set(names)), ())
+
+
+def _unmerged(
+    words: set[str], merges: dict[str, tuple[str, ...]], settings: Settings
+) -> tuple[str, ...]:
+    """The classes that the data would give without a merge, if it has all that are merged."""
+    with suppress(CrackQAError):
+        names = resolve_classes(words, settings, "").names
+        if all(member in names for members in merges.values() for member in members):
+            return names
+    return ()
 
 
 def _outputs(
     known: tuple[str, ...], merges: dict[str, tuple[str, ...]], settings: Settings
 ) -> tuple[str, ...]:
     members = [member for some in merges.values() for member in some]
-    defaults = (names for names in DEFAULT_NAMES.values() if set(members) <= set(names))
-    if not (outputs := known or next(defaults, ())):
+    if not (outputs := known or _default_with(members)):
         advice = advise(settings.config, {"": {"classes": [*members, "..."]}})
         raise CrackQAError(
             "[labels] merges classes, so it must know which outputs they are. List all the model's "
@@ -59,7 +84,8 @@ def _outputs(
 
 def _judged(word: str, outputs: Sequence[str], each: list[str]) -> str:
     """A word may be a merged class, or an output by its name or its number."""
-    if word in each:
-        return word
-    number = outputs.index(word) if word in outputs else number_of(word)
+    name = word if word in (*each, *outputs) else word.lstrip("0123456789").lstrip("_- ")
+    if name in each:
+        return name
+    number = outputs.index(name) if name in outputs else number_of(word)
     return each[number] if number is not None and number < len(each) else word

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from crackqa.errors import CrackQAError
 from crackqa.samples.classes import Classes, names_by_line, number_of
-from crackqa.samples.folders import list_folder
-from crackqa.samples.label_map import classes_for
+from crackqa.samples.folders import list_folder, splits_among
+from crackqa.samples.label_map import classes_for, renamed_order
 from crackqa.samples.table import Table, plain_label, plain_path, text_of
 from crackqa.settings.schema import Settings
 from crackqa.text import counted, itemised, listing
@@ -40,18 +40,27 @@ def manifest_paths(table: Table, images: str | None = None) -> list[str]:
 
 
 def _by_name(paths: list[str], folder: str) -> dict[str, str]:
-    """The image that the longest end of each path names, with its suffix or without."""
-    known: dict[str, list[str]] = defaultdict(list)
+    """The image whose path ends with each, or is the end of it, with its suffix or without.
+
+    Sharing only a name is not enough: another split may have the same names.
+    """
+    by_end: dict[str, list[str]] = defaultdict(list)
+    by_whole: dict[str, list[str]] = defaultdict(list)
     for image in list_folder(folder).images:
-        parts = image.split("/")
-        for end in ("/".join(parts[start:]) for start in range(len(parts))):
-            for name in {end, posixpath.splitext(end)[0]}:
-                known[name].append(image)
+        for name in {image, posixpath.splitext(image)[0]}:
+            by_whole[name].append(image)
+            for end in _ends(name):
+                by_end[end].append(image)
     found: dict[str, str] = {}
+    own_split = splits_among([os.path.basename(folder)]).keys()
     for path in paths:
-        parts = unquote(path).rpartition("?d=")[2].split("/")
-        ends = ["/".join(parts[start:]) for start in range(len(parts))]
-        matches = next(filter(None, map(known.get, [*ends, _UPLOADED.sub("", ends[-1])])), [])
+        ends = _ends(unquote(path).rpartition("?d=")[2])
+        if "/upload/" in path:
+            ends = [ends[-1], _UPLOADED.sub("", ends[-1])]
+        whole = ends if "/upload/" in path else ends[:1]
+        matches = next(filter(None, [*map(by_end.get, whole), *map(by_whole.get, ends)]), [])
+        if own_split and (named := splits_among(path.split("/"))) and own_split.isdisjoint(named):
+            continue
         if len(matches) > 1:
             raise CrackQAError(
                 f"In {folder}, {path} could be any of {listing(matches)}. Give its whole path in "
@@ -59,6 +68,11 @@ def _by_name(paths: list[str], folder: str) -> dict[str, str]:
             )
         found |= {path: matches[0]} if matches else {}
     return found
+
+
+def _ends(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def refuse_repeats(table: Table, paths: list[str]) -> None:
@@ -82,8 +96,8 @@ def manifest_labels(
     words = [cell if cell in listed else plain_label(cell) for cell in table.column("label")]
     if beside := _names_beside(table, words, settings):
         words = [beside[int(word)] for word in words]
-        if settings.classes is None and not stated and not settings.labels:
-            settings = replace(settings, classes=beside)
+        if settings.classes is None and not stated:
+            settings = replace(settings, classes=renamed_order(beside, settings))
     _refuse_near_twins(table, words, listed)
     if settings.classes:
         words = _as_listed(words, settings.classes, settings)
@@ -112,9 +126,10 @@ def _as_listed(words: list[str], listed: tuple[str, ...], settings: Settings) ->
 
 
 def _names_beside(table: Table, words: list[str], settings: Settings) -> tuple[str, ...]:
-    """A list without a header has its numbers explained in a classes.txt."""
+    """A classes.txt explains the numbers. Under a header, only if the settings do not."""
     file = os.path.join(os.path.dirname(table.file), "classes.txt")
-    if table.has_header or not os.path.isfile(file) or not all(map(str.isdecimal, words)):
+    is_settled = table.has_header and (settings.classes or settings.labels)
+    if is_settled or not os.path.isfile(file) or not all(map(str.isdecimal, words)):
         return ()
     names = names_by_line(text_of(file, settings.encoding))
     if (highest := max(map(int, words))) >= len(names):

@@ -20,7 +20,7 @@ from crackqa.pixels.loader import Source
 from crackqa.pixels.perturbations import Perturbation
 from crackqa.record import ModelInfo, ScoreKind
 from crackqa.samples.class_names import refuse_other_names_in_model
-from crackqa.samples.classes import Classes
+from crackqa.samples.classes import DEFAULT_NAMES, Classes
 from crackqa.samples.dataset import Sample
 from crackqa.scoring.cache import Cache, cache_key
 from crackqa.scoring.cluster import Job, on_cluster
@@ -34,7 +34,7 @@ from crackqa.scoring.stream import RawScores, gather, refuse_unreadable, stream
 from crackqa.scoring.versions import library_versions
 from crackqa.scoring.view import View
 from crackqa.settings.schema import Preprocess, Settings
-from crackqa.text import counted, listing
+from crackqa.text import counted, listing, toml_value
 
 _BATCH = 64
 _PIXELS_A_BATCH = 320_000
@@ -184,11 +184,14 @@ class Scorer:
                 "Add the missing classes' images, or list every class in `classes` and the "
                 "missing ones in `untested`, or merge classes under [labels]"
             )
+        lines, (*kinds, sound) = "", DEFAULT_NAMES["en"]
+        if outputs == len(kinds) + 1 and set(self.classes.names) == {"crack", sound}:
+            lines = f" For the five default classes:\n\n[labels]\ncrack = {toml_value(kinds)}"
         raise CrackQAError(
             f"The data has {expected} classes, but the model {self.model.path} gives "
             f"{counted(outputs, 'output')} for each image. The classes are: "
             f"{listing(self.classes.output_names or self.classes.names, 20)}. {remedy}. If those "
-            "are not its class scores, name them with `output` under [graph]."
+            f"are not its class scores, name them with `output` under [graph].{lines}"
         )
 
 

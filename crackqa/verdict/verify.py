@@ -14,6 +14,8 @@ from crackqa.checking.same_inputs import is_same_place, wiring_objections
 from crackqa.checks import TABLES, Plan, gated_columns
 from crackqa.errors import CrackQAError, explained
 from crackqa.models.locate import file_sha256, locate, model_sha256, other_models
+from crackqa.models.metadata import teachable_machine_names
+from crackqa.models.model import stated_names
 from crackqa.record import FORMAT, Record
 from crackqa.samples.dataset import list_dataset
 from crackqa.samples.label_map import classes_for
@@ -38,7 +40,7 @@ def read_record(file: Path) -> Record:
 def objections(record: Record, model: str, settings: Settings | None) -> list[str]:
     """Empty if the model may be deployed."""
     found = list(_about_the_run(record)) or list(_about_the_model(record, model))
-    if found:
+    if found := found or list(_about_the_names(record, os.path.abspath(model))):
         return found
     if settings is None:
         return list(_about_the_defaults(record))
@@ -64,6 +66,14 @@ def _about_the_model(record: Record, model: str) -> Iterator[str]:
             f"{listing(sorted(name for name, _ in gained))}. Remove "
             f"that, or verify and deploy {files.path} alone."
         )
+
+
+def _about_the_names(record: Record, model: str) -> Iterator[str]:
+    """A labels.txt is no part of the model's hash."""
+    if teachable_machine_names(locate(model)[1]):
+        names = stated_names(model, trusted=False)
+        if names != _stated_names(record):
+            yield f"The labels.txt beside {model} has changed since the run, to {listing(names)}."
 
 
 def _about_the_defaults(record: Record) -> Iterator[str]:
@@ -99,6 +109,11 @@ def _about_the_settings(record: Record, wanted: Settings) -> Iterator[str]:
     if not same_names or [folder for folder in classes.folders if folder in folders] != folders:
         yield f"The run's classes were {listing(record.classes)}, not {listing(classes.names)}."
         return
+    if classes.output_names != record.outputs:
+        yield (
+            f"The run took the model's outputs for {listing(record.outputs or record.classes)}, "
+            f"not {listing(classes.output_names or classes.names)}. Set `classes` as it had them."
+        )
     if spared := [
         record.classes[i] for i in classes.tested if record.classes[i] in record.untested
     ]:

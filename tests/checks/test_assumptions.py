@@ -37,7 +37,7 @@ def six_grainy(tmp_path_factory):
         label, is_grainy = number % 5, number < 6
         pixels = kit.picture(label, number)
         if not is_grainy:
-            faint = kit.COLOURS[label] + (pixels[:8, :8] - kit.COLOURS[label]) // 16
+            faint = kit.COLOURS[label] + (pixels[:8, :8] - kit.COLOURS[label]) // 20
             pixels = faint.repeat(4, axis=0).repeat(4, axis=1)
         (root / str(label)).mkdir(exist_ok=True)
         Image.fromarray(pixels.astype("uint8")).save(root / f"{label}/{number}.png")

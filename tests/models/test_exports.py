@@ -88,10 +88,14 @@ def test_teachable_machine(tmp_path):
     data = kit.make_set(tmp_path / "set", folders=list("edcba"))
     rescale = tf_keras.layers.Rescaling(0.5, 0.5)
     kit.keras_model(tf_keras, [rescale], (224, 224, 3)).save(tmp_path / "keras_model.h5")
+    accepted = None
     for names, verdict in (("edcba", "accepted"), ("decba", "rejected")):
         (tmp_path / "labels.txt").write_text("".join(f"{n} {one}\n" for n, one in enumerate(names)))
         result = evaluate(tmp_path / "keras_model.h5", data, preprocess={"resize": "tf-bilinear"})
         assert (result.verdict, result.record.classes) == (verdict, tuple(names))
+        accepted = result.record if result else accepted
+        found = objections(accepted, str(tmp_path / "keras_model.h5"), None)
+        assert ["labels.txt" in one for one in found] == ([] if result else [True])
 
 
 def test_tflite_metadata(tmp_path):

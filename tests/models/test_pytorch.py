@@ -52,6 +52,10 @@ def test_a_module_in_training_is_judged_in_eval_mode_and_left_as_it_was(module, 
         ("m.pth", lambda state: {"epoch": 3, "model": state, "optimizer": {"lr": 0.1}}),
         ("m.pth.tar", lambda state: {"state_dict": {f"module.{k}": v for k, v in state.items()}}),
         ("m.ckpt", lambda state: {"state_dict": {f"net.{k}": v.half() for k, v in state.items()}}),
+        (
+            "m.ckpt",
+            lambda state: {"loss_fn.weight": state["3.bias"]} | {f"a.{k}": state[k] for k in state},
+        ),
         ("m.safetensors", None),
     ],
 )
@@ -189,3 +193,23 @@ def test_ultralytics_does_not_change_what_is_a_picture(tmp_path):
     pytest.importorskip("ultralytics")
     (tmp_path / "notes.txt").write_text("BMW on the left")
     assert not is_image(str(tmp_path / "notes.txt"))
+
+
+def test_two_sets_of_weights_are_a_choice(torch, module, build, good, tmp_path):
+    torch.save(dict.fromkeys(["model", "model_ema"], module.state_dict()), tmp_path / "m.pth")
+    with pytest.raises(CrackQAError, match="two sets of weights, model and model_ema"):
+        evaluate(tmp_path / "m.pth", good, architecture=build, preprocess=PLAIN)
+
+
+def test_a_baseline_is_fed_at_its_own_size(torch, module, tmp_path):
+    import timm
+
+    data = kit.make_set(tmp_path / "set", kit.diagonal(1))
+    old = timm.create_model("resnet10t", num_classes=5)
+    old.pretrained_cfg |= {"input_size": (3, 32, 32), "crop_pct": 1.0, "test_input_size": None}
+    timm.models.save_for_hf(old, tmp_path / "old", safe_serialization=True)
+    record = evaluate(module, data, preprocess=PLAIN, baseline=tmp_path / "old").record
+    assert list(record.baseline.model.preprocess["size"]) == [32, 32]
+    weights = {"model": tmp_path / "old/model.safetensors", "architecture": "timm:resnet10t"}
+    with pytest.raises(CrackQAError, match=r"Set `size` under \[baseline.preprocess\]"):
+        evaluate(module, data, preprocess=PLAIN, baseline=weights | {"preprocess": {}})

@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -198,3 +199,53 @@ def test_numbered_folders_are_merged_too(checkpoint, weak):
 def test_unclear_labels(labels, words, binary):
     with pytest.raises(CrackQAError, match=words):
         evaluate(kit.nearest_colour, binary, labels=labels, **CLASSES)
+
+
+@pytest.mark.parametrize("images", ["ds", "ds/train"])
+def test_a_missing_image_is_not_taken_from_another_split(images, listed, tmp_path):
+    kit.make_set(tmp_path / "ds/train", kit.diagonal(1))
+    rows = "\n".join(f"val/{label}/000.png,{label}" for label in range(5))
+    with pytest.raises(CrackQAError, match="5 files that cannot be found"):
+        listed(rows, images=images)
+
+
+def test_training_rows_are_not_judged(listed):
+    text = lines("photos/road {n}.jpg,{i},val", "path,label,split").replace("val", "train", 2)
+    with pytest.raises(CrackQAError, match='"split" has train, val'):
+        listed(text)
+
+
+def test_classes_txt_keeps_its_order_under_a_header_and_under_labels(listed, tmp_path):
+    (tmp_path / "classes.txt").write_text("\n".join("edcba"))
+    assert listed(lines("photos/road {n}.jpg,{i}", "path,label")).classes.names == tuple("edcba")
+    data = listed(lines("photos/road {n}.jpg {i}"), "val.txt", labels={"d": "z", "b": []})
+    assert data.classes.names == tuple("ezca")
+
+
+@pytest.mark.parametrize(
+    ("folders", "labels", "outputs", "classes"),
+    [
+        (sorted(kit.NAMES), CRACK, sorted(kit.NAMES), [0, 0, 0, 0, 1]),
+        (["0_crack", "1_no_crack"], CRACK, kit.NAMES, [0, 1]),
+        (list("edcba"), dict(zip("edcba", kit.NAMES, strict=True)), kit.NAMES, [0, 1, 2, 3, 4]),
+    ],
+)
+def test_the_order_of_the_outputs_under_labels(folders, labels, outputs, classes, tmp_path):
+    kit.make_set(tmp_path, kit.diagonal(1, len(folders)), folders)
+    data = list_dataset(load_settings(None, {"data": tmp_path, "labels": labels}, tmp_path))
+    assert list(data.classes.output_names or data.classes.names) == outputs
+    assert data.labels.tolist() == classes
+
+
+def test_labels_do_not_excuse_names_that_contradict(tmp_path):
+    folders = ["0_transverse", "1_longitudinal", "2", "3", "4", "Repair"]
+    kit.make_set(tmp_path, np.ones((6, 1), int), folders)
+    with pytest.raises(CrackQAError, match='have the folder "0_transverse"'):
+        evaluate(kit.nearest_colour, tmp_path, labels={"Repair": []}, **CLASSES)
+
+
+def test_verify_compares_the_order_of_merged_outputs(checkpoint, good, tmp_path):
+    record = evaluate(checkpoint, good, labels=CRACK, **CLASSES).record
+    other = {"labels": CRACK, "classes": [*kit.NAMES[3::-1], "no_crack"]}
+    [found] = objections(record, str(checkpoint), load_settings(None, other, tmp_path))
+    assert "took the model's outputs for longitudinal, transverse" in found

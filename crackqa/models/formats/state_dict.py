@@ -1,6 +1,7 @@
 """PyTorch weights, which `architecture` says how to build; or a whole pickled module."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from crackqa.errors import CrackQAError
 from crackqa.models.base import Format, ModelFiles, Runtime
@@ -18,6 +19,8 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
         if architecture is None:
             return module_runtime(saved.eval(), settings)
         saved = saved.state_dict()
+    if architecture is None and Path(files.path).with_name("config.json").is_file():
+        raise CrackQAError("It holds only weights. Name its folder, whose config.json says more.")
     if architecture is None:
         raise CrackQAError(f"It holds only weights. {weights.suggestion_for(dict(saved))}")
     module = weights.filled(weights.build(architecture), dict(saved), architecture)

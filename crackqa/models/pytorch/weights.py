@@ -1,6 +1,7 @@
 """A state dict, and the architecture that it fills."""
 
 import pickle
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -13,6 +14,8 @@ from crackqa.text import itemised, listing, toml_value
 State = dict[str, Any]
 
 _HOLDERS = ("state_dict", "model_state_dict", "model_state", "model", "net")
+_AVERAGED = ("state_dict_ema", "model_ema", "ema", "ema_state_dict")
+_OF_THE_LOSS = re.compile(r"(criterion|loss\w*)\.(pos_)?weight")
 _MOST_SUGGESTED, _MOST_TRIED = 3, 300
 
 
@@ -33,6 +36,11 @@ def read_checkpoint(file: str, trusted: bool) -> Any:
             raise CrackQAError(
                 f"It holds {listing(saved)}, but no weights under {listing(_HOLDERS)}. Save "
                 "model.state_dict() alone."
+            )
+        if averaged := [key for key in _AVERAGED if isinstance(saved.get(key), kinds)]:
+            raise CrackQAError(
+                f"It holds two sets of weights, {keys[0]} and {averaged[0]}. Save the one that "
+                f'will be shipped alone, as in torch.save(checkpoint["{averaged[0]}"], "ship.pth").'
             )
         saved = saved[keys[0]]
     return saved
@@ -116,7 +124,7 @@ def _fitted(module: Any, state: State) -> tuple[State, list[str]]:
 
 def _unwrapped(state: State) -> Iterator[State]:
     """As it is, and without each prefix that DataParallel or Lightning has put on all its keys."""
-    yield state
+    yield (state := {key: one for key, one in state.items() if not _OF_THE_LOSS.fullmatch(key)})
     while len({key.partition(".")[0] for key in state}) == 1 and all("." in key for key in state):
         state = {key.partition(".")[2]: one for key, one in state.items()}
         yield state
