@@ -21,7 +21,8 @@ from crackqa.metrics.confusion import ConfusionMatrix
 from crackqa.models.model import Model, stated_names
 from crackqa.pixels.preprocess import decoding_of
 from crackqa.record import FORMAT, DataRecord, Finding, Gate, Metrics, ModelRecord, Record, Verdict
-from crackqa.samples.dataset import Dataset, list_dataset
+from crackqa.samples.dataset import Dataset
+from crackqa.samples.listing import list_dataset
 from crackqa.scoring.cache import Cache
 from crackqa.scoring.pictures import PictureService
 from crackqa.scoring.predictions import Predictions, measure

@@ -41,6 +41,7 @@ OPTIONS = (
     Option("reports", "DIR", "where to write the outputs (default: reports/)"),
     Option("baseline", "MODEL", "the model in service, or its predictions.csv", collects=True),
     Option("train", "DATA", "training images, to look for leaks; may be repeated", collects=True),
+    Option("survey", "DATA", "unlabelled images from the field, to compare with", collects=True),
     Option("no-cache", None, "neither read nor write the cache"),
     Option("partial", None, "let an incomplete run exit 0, for debugging"),
     Option("cluster", "ADDRESS", "score on this Dask scheduler"),
@@ -78,14 +79,14 @@ class Request:
     def settings(self) -> "Settings":
         from crackqa.checks import load_settings
 
-        keys = ("model", "data", "baseline", "train", "cluster")
+        keys = ("model", "data", "baseline", "train", "survey", "cluster")
         overrides = {key: self.options.get(key) for key in keys}
-        if baselines := list(dict.fromkeys(overrides["baseline"] or ())):
-            if len(baselines) > 1:
+        for key in ("baseline", "survey"):
+            if len(given := list(dict.fromkeys(self.values(key)))) > 1:
                 raise CrackQAError(
-                    f"A run has one baseline, but was given {listing(baselines)}. Run the gate "
-                    "once against each."
+                    f"A run has one {key}, but was given {listing(given)}. Run the gate once "
+                    "against each."
                 )
-            overrides["baseline"] = baselines[0]
+            overrides[key] = given[0] if given else None
         overrides["cache"] = False if self.options.get("no_cache") else None
         return load_settings(self.config(), overrides, self.cwd)

@@ -216,6 +216,7 @@ class PerturbationResult(Struct, frozen=True):
     """By each image's original class."""
     turned_wrong: int
     examples: list[str]
+    recall_before: dict[str, float] = {}
 
 
 class Record(Struct, frozen=True, kw_only=True):

@@ -65,6 +65,12 @@ def answers_csv(file, root, wrong=()):
     return write_csv(file, [("path", "predicted"), *rows])
 
 
+def scores_csv(file, root, scores, names=NAMES):
+    """A predictions.csv with a row of `scores` for each image, in the order of their paths."""
+    rows = ([path, *row] for path, row in zip(relative_paths(root), scores, strict=True))
+    return write_csv(file, [["path", *(f"score_{name}" for name in names)], *rows])
+
+
 def nearest_colour(batch):
     return batch.mean(axis=(1, 2)) @ WEIGHTS + BIAS
 

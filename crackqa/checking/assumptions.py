@@ -18,6 +18,7 @@ from crackqa.metrics.intervals import clopper_pearson_lower
 from crackqa.pixels.perturbations import Perturbation
 from crackqa.pixels.resize import COMMON_RESIZES, RESIZES
 from crackqa.record import Gate
+from crackqa.scoring.decisions import Decisions
 from crackqa.scoring.predictions import Predictions, sample
 from crackqa.scoring.scored_model import Scored, ScoredModel, score
 from crackqa.settings.advice import advise
@@ -83,9 +84,8 @@ class Confirmation:
             scorer = self._models[name].scorer
             steps = structs.replace(scorer.preprocess, exif=False)
             perturbations = self._perturbations(name)
-            scored = score(
-                scorer.model, steps, context.data, context.scoring, perturbations, scorer.classes
-            )
+            rule = self._models[name].predictions.rule
+            scored = score(scorer.model, steps, context.data, context.scoring, perturbations, rule)
             if not name:
                 settings = structs.replace(context.settings, preprocess=steps)
                 context = replace(context, settings=settings)
@@ -117,7 +117,8 @@ class Confirmation:
         if not (open_ones := dict.fromkeys(self._alternatives(), context)):
             return
         margin = min((gate.margin for gate in gates if gate.margin), default=1)
-        if len(answers := _all_answers(context)) > 1:
+        answers = _all_answers(context)
+        if len(answers) > 1:
             margin = max(1, margin // 2)  # one image can move both sides of a comparison
         order, done = _random_order(context.predictions), 0
         while open_ones and done < len(order):
@@ -139,7 +140,7 @@ class Confirmation:
         for name, model in self._models.items():
             own = [one for one in contexts if name in one.models]
             values = [one.values for one in own]
-            results = iter(model.predict_sample(indices, values, self._perturbations(name)))
+            results = iter(model.decide_sample(indices, values, self._perturbations(name)))
             for one in own:
                 models = contexts[one].models
                 updated = _updated(models[name].predictions, indices, results)
@@ -181,18 +182,21 @@ def _random_order(predictions: Predictions) -> Array:
     return np.argsort(np.array(keys, np.uint64))
 
 
-def _updated(before: Predictions, indices: Array, results: Iterator[Array]) -> Predictions:
+def _updated(before: Predictions, indices: Array, results: Iterator[Decisions]) -> Predictions:
     wrong = (before.labels[indices] + 1) % len(before.data.classes)  # where the scores are NaN
     plain, *others = (row.copy() for row in (before.predicted, *before.perturbed.values()))
+    to_review = before.to_review.copy()
     for row, new in zip((plain, *others), results, strict=False):
-        row[indices] = np.where(new < 0, wrong, new)
+        row[indices] = np.where(new.predicted < 0, wrong, new.predicted)
+        if row is plain:
+            to_review[indices] = new.to_review
     perturbed = dict(zip(before.perturbed, others, strict=True))
-    return replace(before, predicted=plain, scores=None, perturbed=perturbed)
+    return replace(before, predicted=plain, to_review=to_review, scores=None, perturbed=perturbed)
 
 
 def _all_answers(context: CheckContext) -> Array:
     every = (scored.predictions for scored in context.models.values())
-    return np.array([row for one in every for row in (one.predicted, *one.perturbed.values())])
+    return np.array([row for one in every for row in (one.answers, *one.perturbed.values())])
 
 
 def _by_resize(scored: ScoredModel) -> str:

@@ -89,7 +89,7 @@ class CheckContext:
         settings, predictions = scoring.settings, scored.predictions
         images = images_of(predictions.data.samples(), predictions.hashes, scored.image_stats)
         decoding = decoding_of(settings.preprocess)
-        places = Places(images, scored.image_stats, predictions.labels, decoding, scoring)
+        places = Places(images, scored.image_stats, predictions.data, decoding, scoring)
         grouping = places.by_keypoints() if by_place else places.by_fingerprint
         return cls(settings, scoring, {"": scored}, places, grouping)
 
@@ -112,11 +112,18 @@ class CheckContext:
 
     @cached_property
     def unit(self) -> Array:
-        """A number for each image's independent unit: its place, joined with its `group`."""
-        if self.settings.group is None:
+        """A number for each image's independent unit: its place, frame and `group`, joined."""
+        keys = [self.data.tiling.frame] if self.data.tiling else []
+        if self.settings.group is not None:
+            keys.append(np.array(self.data.column(self.settings.group)))
+        if not keys:
             return self.grouping.place
-        keys = self.grouping.place, np.array(self.data.column(self.settings.group))
-        return components(len(self.data), [equal_pairs(one) for one in keys])
+        return components(len(self.data), [*map(equal_pairs, (self.grouping.place, *keys))])
+
+    def decided(self, among: Array | None = None) -> Array:
+        """The indices, of all or of those `among`, that do not go to review."""
+        is_decided = ~self.predictions.to_review
+        return np.flatnonzero(is_decided) if among is None else np.asarray(among[is_decided[among]])
 
     def rows(self, among: Array | None = None) -> Array:
         """The indices, of all or of those `among`, that a gate is to be judged on."""
@@ -177,6 +184,10 @@ class Check(Generic[SomeTable]):
     def run(self, context: CheckContext) -> CheckResult:
         raise NotImplementedError
 
+    def eased(self) -> Iterable[str]:
+        """What makes it easier than the default, other than a planned gate's threshold."""
+        return ()
+
     def not_checked(self) -> Iterable[str]:
         return () if self.planned else self.hints
 
@@ -192,6 +203,16 @@ class Check(Generic[SomeTable]):
     @staticmethod
     def inputs(record: Record) -> dict[str, str]:
         """Lines to stand beside the model and the data, by their labels."""
+        return {}
+
+    @staticmethod
+    def caveat(record: Record) -> str | None:
+        """A clause for the verdict line."""
+        return None
+
+    @staticmethod
+    def tables(record: Record) -> dict[str, list[Sequence[str]]]:
+        """CSV files to write beside the report, by their names."""
         return {}
 
     @staticmethod

@@ -32,9 +32,11 @@ class Subset:
     classes: int
 
     @classmethod
-    def of(cls, context: CheckContext, among: Array | None = None) -> "Subset":
-        among = context.rows(among)
-        true, predicted = context.data.labels[among], context.predictions.predicted[among]
+    def of(
+        cls, context: CheckContext, among: Array | None = None, *, reviewed_too: bool = False
+    ) -> "Subset":
+        among = context.rows(among if reviewed_too else context.decided(among))
+        true, predicted = context.predictions.labels[among], context.predictions.predicted[among]
         unit = np.unique(context.unit[among], return_inverse=True)[1]
         return cls(true, predicted, unit, len(context.data.classes))
 
@@ -71,6 +73,10 @@ def metric_gate(
 
     `why` is added to the message of a failure.
     """
+    if not len(subset.true) or (rests_on is not None and not len(context.decided(rests_on))):
+        lack = _("{s} fails for want of evidence: all its images go to review", s=planned.subject)
+        return planned.result(None, message=lack)
+    rests_on = None if rests_on is None else context.decided(rests_on)
     counts, threshold, confidence = subset.counts, planned.threshold, context.settings.confidence
     value, evidence = metric.exact(counts), subset.units.evidence(metric)
     share = metric.proportion(counts)
@@ -102,6 +108,8 @@ def metric_gate(
         have = counted(distinct, "distinct image")
         if distinct < len(rests_on):
             why_fewer = _("copies and views of one place count once, and blank frames not at all")
+            if context.data.tiling:
+                why_fewer = _("the parts of one frame count once")
             have = _("{have} among {all:,} ({why})", have=have, all=len(rests_on), why=why_fewer)
         few = _("only {images}, and min_images is {fewest}", images=have, fewest=fewest)
         if value <= exact(threshold):

@@ -111,7 +111,7 @@ class Search:
 
 
 def symptom(predictions: Predictions) -> str | None:
-    counts = predictions.matrix.counts
+    counts = predictions.without_review.matrix.counts
     sizes, scored, total = counts.sum(axis=1), counts.sum(axis=0), counts.sum()
     if counts.trace() / total < 1.5 / len(counts):
         return _("Accuracy is under 1.5 times chance")

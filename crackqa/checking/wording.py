@@ -22,7 +22,9 @@ def sentence(*clauses: str | None) -> str:
 
 
 def limit(threshold: float, unit: str) -> str:
-    return plain_percent(threshold) if unit in (SHARE, LOSS) else f"{threshold:g} {unit}".strip()
+    return (
+        plain_percent(threshold) if unit in (SHARE, LOSS) else f"{threshold:,.15g} {unit}".strip()
+    )
 
 
 def amount(gate: Gate) -> str:
@@ -32,9 +34,10 @@ def amount(gate: Gate) -> str:
         return percent(gate.value, gate.threshold) + tally
     if gate.tally:
         return _("{tally[0]:,} of {tally[1]:,} {unit}", tally=gate.tally, unit=gate.unit)
-    # Never rounded onto its threshold.
-    is_close = f"{gate.value:g}" == f"{gate.threshold or 0:g}" and gate.value != gate.threshold
-    return f"{gate.value!r} {gate.unit}" if is_close else limit(gate.value, gate.unit)
+    shown = round(gate.value) if abs(gate.value) > 1e5 else float(f"{gate.value:g}")
+    # Never rounded onto its threshold, or across it.
+    is_safe = (shown - (gate.threshold or 0)) * (gate.value - (gate.threshold or 0)) > 0
+    return limit(shown if is_safe else gate.value, gate.unit)
 
 
 def standing(gate: Gate, confidence: float | None = None) -> str:
@@ -70,18 +73,19 @@ def margin(images: int | None, *, is_exact: bool = True) -> str:
 def row(gate: Gate) -> Row:
     result = {True: _("pass"), False: _("FAIL"), None: _("not run")}[gate.passed]
     value, threshold = gate.value, gate.threshold
+    name = gate.subject if gate.kind == "own" else gate.id
     if threshold is None or value is None:
-        return Row(gate.subject if gate.kind == "own" else gate.id, "", "", "", result)
+        return Row(name, "", "", "", result)
     if gate.unit == LOSS:  # shown as the change that it is
         low, high = gate.interval or (value, value)
         change = ("+" if value < 0 else "") + percent(-value + 0.0, -threshold).removesuffix("%")
         needs = f">= {plain_percent(-threshold + 0.0).removesuffix('%')}"
         interval: str = _("{low} to {high}", low=points(-high), high=points(-low))
-        return Row(gate.id, _("{change} points", change=change), needs, interval, result)
+        return Row(name, _("{change} points", change=change), needs, interval, result)
     needs = f"{'<=' if gate.at_most else '>'} {limit(threshold, gate.unit)}"
     ends = [percent(end) if gate.unit == SHARE else f"{end:g}" for end in gate.interval or ()]
     interval = _("{low} to {high}", low=ends[0], high=ends[1]) if ends else ""
     if gate.lower_bound is not None:
         interval = _("at least {bound}", bound=percent(gate.lower_bound, threshold))
     shown, none = percent(value, threshold) if gate.unit == SHARE else amount(gate), _("none")
-    return Row(gate.id, shown, needs if threshold or not gate.at_most else none, interval, result)
+    return Row(name, shown, needs if threshold or not gate.at_most else none, interval, result)

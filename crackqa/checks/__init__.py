@@ -10,6 +10,7 @@ from crackqa.checking import wording
 from crackqa.checking.check import Check, Scope, perturbations_of
 from crackqa.errors import CrackQAError
 from crackqa.pixels.preprocess import check_preprocess
+from crackqa.scoring.decisions import DecisionRule
 from crackqa.settings.keys import Verify, value_at
 from crackqa.settings.load import load, validated
 from crackqa.settings.schema import Settings
@@ -17,6 +18,12 @@ from crackqa.settings.schema import Settings
 _MODULES = (
     "thresholds",
     "repeatable",
+    "prevalence",
+    "review",
+    "tradeoff",
+    "frames",
+    "survey",
+    "budgets",
     "baseline",
     "leaks",
     "shortcuts",
@@ -42,6 +49,7 @@ class Plan:
 
     def __init__(self, scope: Scope) -> None:
         check_preprocess(scope.settings.preprocess)
+        DecisionRule.of(scope.classes, scope.settings)
         self.scope, self.checks = scope, [check(scope) for check in CHECKS]
         self.gates = [gate for check in self.checks for gate in check.planned]
         self.perturbations = perturbations_of(self.checks)
@@ -59,6 +67,7 @@ class Plan:
             for gate in self.gates
             if gate.default is not None and gate.is_easier(gate.threshold, than=gate.default)
         ]
+        notes += [note for check in self.checks for note in check.eased()]
         for word, own in self.scope.settings.labels.items():
             if isinstance(own, tuple) and len(own) != 1:
                 notes.append(f"{word} merges {len(own)} classes" if own else f"{word} left out")

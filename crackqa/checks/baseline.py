@@ -11,20 +11,21 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec.structs import replace
 
-from crackqa.checking import wiring, wording
+from crackqa.checking import wiring
 from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.regression_gate import LEVEL, reading_of, regression_gate
 from crackqa.checking.same_inputs import is_same_place, wiring_objections
-from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.metrics.definitions import OVERALL, PER_CLASS
 from crackqa.metrics.paired import Paired, holm, holm_levels
 from crackqa.models.model import Model, stated_names
 from crackqa.pixels.preprocess import check_preprocess
-from crackqa.record import LOSS, Comparison, Gate, ModelInfo, Record, Shift
+from crackqa.record import LOSS, Comparison, ModelInfo, Record, Shift
 from crackqa.samples.class_names import outputs_named
 from crackqa.samples.classes import Classes
-from crackqa.scoring.predictions import measure
+from crackqa.scoring.decisions import DecisionRule
+from crackqa.scoring.predictions import Predictions, measure
 from crackqa.scoring.scored_model import (
     PredictionSource,
     Scored,
@@ -35,10 +36,8 @@ from crackqa.scoring.scored_model import (
 )
 from crackqa.scoring.scorer import Scorer
 from crackqa.settings.keys import Form, Table, Verify
-from crackqa.settings.schema import Graph, Preprocess, Settings, check_share
-from crackqa.text import exact, percent, plain_percent, points
+from crackqa.settings.schema import Graph, Preprocess, Production, Settings, check_share
 
-_LEVEL = 0.05
 _OWN_TABLES = re.compile(r"(?<=[\[.])(?<!baseline\.)(?=graph[\].]|preprocess\])")
 _SHOWN = (*OVERALL, "crack_sensitivity", "crack_specificity")
 _SECTION = """
@@ -54,7 +53,9 @@ _SECTION = """
 {% endif %}
 {% endfor %}
 {% endcall %}
-<p class="note">The change in each class's precision, specificity and F1 is in verdict.json.</p>
+<p class="note">{% if record.settings.production.review_below %}
+Here both models decide every image, with none left to review. {% endif %}
+The change in each class's precision, specificity and F1 is in verdict.json.</p>
 {% if details.turned_wrong %}
 {% set cards = gallery.mistakes(details.turned_wrong[:24]) %}
 <h3>Turned wrong <span class="note">({{ details.turned_wrong|length|number }})</span></h3>
@@ -71,12 +72,15 @@ class Baseline(Table, frozen=True):
     model: Annotated[Any, Form.PATH, Verify.BY_OWNER] = None
     architecture: Annotated[Any, Form.ARCHITECTURE] = None
     classes: Annotated[tuple[str, ...] | None, Form.NAME] = None
+    crack_threshold: float | bool | None = None
+    """False for the highest score, whatever the candidate's rule."""
     max_drop: Annotated[float, Verify.IN_GATES] = 0.02
     max_class_drop: Annotated[float, Verify.IN_GATES] = 0.05
     graph: Annotated[Graph, Verify.BY_OWNER] = Graph()
     preprocess: Annotated[Preprocess | None, Verify.BY_OWNER] = None
 
     def __post_init__(self) -> None:
+        check_share("[baseline] crack_threshold", self.crack_threshold)
         check_share("[baseline] max_drop", self.max_drop, may_be_one=True)
         check_share("[baseline] max_class_drop", self.max_class_drop, may_be_one=True)
 
@@ -125,6 +129,13 @@ class BaselineCheck(Check[BaselineSettings]):
             return outputs_named(given.model, stated, classes)
         return classes
 
+    def _rule(self) -> DecisionRule:
+        """Both models decide every image: sending hard ones to review would flatter either."""
+        settings, own = self.scope.settings, self.settings.baseline.crack_threshold
+        threshold = settings.production.crack_threshold if own is None else own
+        production = Production(crack_threshold=None if threshold is False else threshold)
+        return DecisionRule.of(self._classes, replace(settings, production=production))
+
     def _open(self) -> PredictionSource:
         given, trusted = self.settings.baseline, self.scope.settings.trust_model_code
         how = {"trusted": trusted, "architecture": given.architecture}
@@ -147,7 +158,7 @@ class BaselineCheck(Check[BaselineSettings]):
                 steps = context.settings.preprocess
                 info = Scorer(self._source, steps, self._classes, context.scoring).info
             preprocess = self._preprocess(context.settings, info)
-            old = score(self._source, preprocess, context.data, context.scoring, (), self._classes)
+            old = score(self._source, preprocess, context.data, context.scoring, (), self._rule())
             if "size" in old.record.assumed and info and "size" in info.likely_preprocess:
                 raise CrackQAError(
                     f"{old.record.path} does not say what size it was trained on, and at another "
@@ -162,7 +173,8 @@ class BaselineCheck(Check[BaselineSettings]):
     def run(self, context: CheckContext) -> CheckResult:
         if (old := context.models.get(self.name)) is None:
             return CheckResult()
-        new, data, was_right = context.predictions, context.data, old.predictions.correct
+        new, data = context.predictions.without_review, context.data
+        was_right = old.predictions.correct
         rows = context.rows()
         parts = [rows, *(rows[data.labels[rows] == index] for index in data.classes.tested)]
         pairs = [Paired.of(was_right[one], new.correct[one], context.unit[one]) for one in parts]
@@ -171,17 +183,19 @@ class BaselineCheck(Check[BaselineSettings]):
         ids = (gate.id for gate in self.planned)
         p_values = dict(zip(ids, [overall, *holm(by_class)], strict=True))
         before = [Fraction(int(was_right[part].sum()), len(part)) for part in parts]
-        levels = [_LEVEL, *holm_levels(by_class, _LEVEL)]
+        levels = [LEVEL, *holm_levels(by_class, LEVEL)]
         intervals = [pair.drop_interval(level) for pair, level in zip(pairs, levels, strict=True)]
         if _is_same_model(old, context.scored):
             intervals = [(0.0, 0.0)] * len(pairs)
-        gates = list(map(_gate, self.planned, pairs, p_values.values(), rivals, before, intervals))
-        was, after = (_figures(scored, context.settings) for scored in (old, context.scored))
+        gates = list(
+            map(regression_gate, self.planned, pairs, p_values.values(), rivals, before, intervals)
+        )
+        was, after = (_figures(one, context.settings) for one in (old.predictions, new))
         shifts = {n: Shift(was[n], now, now - was[n], n in _SHOWN) for n, now in after.items()}
         names = ["accuracy", *(f"recall[{gate.label}]" for gate in self.planned[1:])]
-        for name, gate in zip(names, gates, strict=True):
-            reading = _reading(gate, p_values[gate.id])
-            shifts[name] = replace(shifts[name], is_shown=True, gate=gate.id, reading=reading)
+        for name, gate, pair, share in zip(names, gates, pairs, before, strict=True):
+            figures = float(share), float(share - pair.drop), -float(pair.drop) + 0.0
+            shifts[name] = Shift(*figures, True, gate.id, reading_of(gate, p_values[gate.id]))
         comparison = Comparison(
             model=old.record,
             confusion_matrix=old.predictions.matrix.counts.tolist(),
@@ -245,57 +259,16 @@ def _refuse_cure(search: wiring.Search, old: Scored, config: str | None) -> None
 
 def _is_same_model(old: Scored, new: Scored) -> bool:
     """Then no other image could tell them apart either."""
-    one, other = ((s.record.sha256, s.record.preprocess, s.record.info) for s in (old, new))
+    one, other = (
+        (s.record.sha256, s.record.preprocess, s.record.info, s.predictions.rule.crack_threshold)
+        for s in (old, new)
+    )
     is_alike = np.array_equal(old.predictions.predicted, new.predictions.predicted)
     return bool(one[0]) and one == other and is_alike
 
 
-def _gate(
-    planned: PlannedGate,
-    pair: Paired,
-    p: float,
-    other_ps: list[float],
-    before: Fraction,
-    interval: tuple[float, float],
-) -> Gate:
-    limit, drop, (low, high) = planned.threshold, pair.drop, interval
-    figures = {
-        "before": percent(before),
-        "after": percent(before - drop),
-        "drop": percent(drop, limit),
-    }
-    figures |= {"change": points(-float(drop)), "low": points(-high), "high": points(-low)}
-    change = _(
-        "{subject} went from {before} to {after} ({change} points, 95% interval {low} to {high}; "
-        "{turned_right} turned right, {turned_wrong} turned wrong)",
-        **figures | vars(pair),
-        subject=planned.subject,
-    )
-    clauses = [change]
-    if p <= _LEVEL:
-        clauses.append(_("the drop is real (p = {p:.2g})", p=p))
-    if drop > exact(limit):
-        figures["limit"] = plain_percent(limit)
-        clauses.append(_("the drop of {drop} is over the limit of {limit}", **figures))
-    margin = pair.margin(exact(limit), _LEVEL, other_ps)
-    gate = planned.result(float(drop), len(clauses) == 1, interval=(low, high), margin=margin)
-    reading = _reading(gate, p) if gate.passed else None
-    distance = wording.margin(margin, is_exact=False)
-    return replace(gate, message=sentence(*clauses, reading, distance))
-
-
-def _reading(gate: Gate, p: float) -> str:
-    if not gate.passed:
-        words = _("really worse") if p <= _LEVEL else _("over the limit")
-    elif (gate.value or 0) > 0:
-        words = _("not shown to be worse")
-    else:
-        return _("better") if gate.interval and gate.interval[1] < 0 else _("no drop")
-    return _("{words} (p = {p:.2g})", words=words, p=p)
-
-
-def _figures(scored: Scored, settings: Settings) -> dict[str, float]:
-    metrics = measure(scored.predictions, settings)
+def _figures(predictions: Predictions, settings: Settings) -> dict[str, float]:
+    metrics = measure(predictions, settings)
     figures = {name: getattr(metrics, name) for name in OVERALL}
     if crack := metrics.crack:
         figures |= {"crack_sensitivity": crack.sensitivity, "crack_specificity": crack.specificity}

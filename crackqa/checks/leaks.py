@@ -14,12 +14,13 @@ from crackqa.checking.metric_gate import Subset
 from crackqa.checking.same_inputs import is_same_place
 from crackqa.checking.wording import sentence
 from crackqa.i18n import _, joined
+from crackqa.matching.frame_leaks import with_frames
 from crackqa.matching.leak_search import Found, Leaks, find_leaks
 from crackqa.matching.places import Places
 from crackqa.pixels.preprocess import decoding_of
 from crackqa.record import SHARE, Finding, Gate, Part, Record, TrainRecord, Twin
 from crackqa.samples.dataset import Sample
-from crackqa.samples.training_set import list_training_set
+from crackqa.samples.unlabelled import list_training_set
 from crackqa.scoring.scored_model import ask_for_bits
 from crackqa.settings.keys import Form, Table, Verify
 from crackqa.settings.schema import Settings, check_share
@@ -69,9 +70,10 @@ class LeakCheck(Check[LeakSettings]):
         if context.places not in self._found:
             ask_for_bits(context.scored.image_stats, data.samples(), context.settings.config)
             samples, decoding = [*map(Sample, files)], decoding_of(context.settings.preprocess)
-            self._found[context.places] = find_leaks(
-                context.places, samples, decoding, context.scoring
-            )
+            found = find_leaks(context.places, samples, decoding, context.scoring)
+            if data.tiling:
+                found = with_frames(found, data, samples, decoding, context.scoring)
+            self._found[context.places] = found
         leaks, too_small = self._found[context.places]
         is_leaked = np.isin(rows, [own for own, _ in leaks])
         parts = (_measured(context, rows[side]) for side in (is_leaked, ~is_leaked))
@@ -117,7 +119,8 @@ class LeakCheck(Check[LeakSettings]):
 
 
 def _measured(context: CheckContext, rows: Array) -> Part | None:
-    return Subset.of(context, rows).measured(context.data.classes.names) if len(rows) else None
+    names = context.data.classes.names
+    return Subset.of(context, rows, reviewed_too=True).measured(names) if len(rows) else None
 
 
 def _twins(leaks: Leaks, ours: list[str], theirs: list[str]) -> list[Twin]:

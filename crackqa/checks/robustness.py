@@ -30,7 +30,7 @@ _SECTION = """
 <tr><th scope="row">{{ test.name }}</th><td>{{ test.accuracy|percent }}</td>
 <td><b>{{ (-test.lost)|points }}</b></td>
 {% for name in classes %}
-<td>{{ (test.recall[name] - record.metrics.per_class[name].recall)|points }}</td>
+<td>{{ (test.recall[name] - test.recall_before[name])|points }}</td>
 {% endfor %}</tr>
 {% endfor %}
 {% endcall %}
@@ -164,7 +164,9 @@ def _judge(planned: PerturbationGate, context: CheckContext) -> tuple[Gate, Pert
     becomes = np.arange(len(classes))
     becomes[list(planned.swap)] = np.reshape(planned.swap, (-1, 2))[:, ::-1].ravel()
     before = context.predictions.correct[rows]
-    after = context.predictions.perturbed[planned.perturbation.name][rows] == becomes[labels]
+    after = context.data.is_right(
+        becomes[context.predictions.perturbed[planned.perturbation.name]]
+    )[rows]
     pair = Paired.of(before, after, context.unit[rows])
     was = {index: float(before[labels == index].mean()) for index in classes.tested}
     now = {index: float(after[labels == index].mean()) for index in classes.tested}
@@ -186,6 +188,7 @@ def _judge(planned: PerturbationGate, context: CheckContext) -> tuple[Gate, Pert
         accuracy=accuracy,
         lost=float(pair.drop),
         recall={classes.names[index]: value for index, value in now.items()},
+        recall_before={classes.names[index]: value for index, value in was.items()},
         turned_wrong=pair.turned_wrong,
         examples=[context.data.paths[rows[index]] for index in examples],
     )

@@ -95,7 +95,8 @@ class SliceCheck(Check[SliceSettings]):
             else:
                 subset = Subset.of(context, among)
                 gates.append(metric_gate(gate, _ACCURACY, subset, context, rests_on=among))
-        slices = [_measure(*key, ids.get(key), among, context) for key, among in members.items()]
+        judged = {key: among for key, among in members.items() if len(context.decided(among))}
+        slices = [_measure(*key, ids.get(key), among, context) for key, among in judged.items()]
         return CheckResult(gates, details=sorted(slices, key=lambda one: one.accuracy))
 
     def objections(self, ran: Settings, record: Record) -> Iterator[str]:

@@ -16,10 +16,13 @@ from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.metrics.definitions import OVERALL, PER_CLASS, Metric
 from crackqa.record import Finding, Record
-from crackqa.samples.classes import Classes, no_crack_class
+from crackqa.samples.classes import Classes, no_crack_class, require_both_sides
 from crackqa.settings.keys import Table, Verify
 from crackqa.settings.schema import Settings, check_share
 from crackqa.text import counted, exact, percent
+
+Threshold = float | bool
+"""False for no such gate."""
 
 _DEFAULT = 0.90
 _CRACK, _SOUND = 0, 1
@@ -34,10 +37,10 @@ _SWAYED_BY_SIZES = ("precision", "f1", "macro_precision", "macro_f1", "mean_clas
 class ClassThresholds(Table, frozen=True):
     """[thresholds.class.NAME]"""
 
-    recall: float | None = None
-    precision: float | None = None
-    specificity: float | None = None
-    f1: float | None = None
+    recall: Threshold | None = None
+    precision: Threshold | None = None
+    specificity: Threshold | None = None
+    f1: Threshold | None = None
 
     def __post_init__(self) -> None:
         for key, value in asdict(self).items():
@@ -48,15 +51,15 @@ class ClassThresholds(Table, frozen=True):
 class Thresholds(ClassThresholds, frozen=True):
     """[thresholds]"""
 
-    recall: float = _DEFAULT
-    macro_precision: float = _DEFAULT
-    macro_recall: float = _DEFAULT
-    macro_f1: float = _DEFAULT
-    accuracy: float = _DEFAULT
-    mean_class_f1: float | None = None
-    crack_accuracy: float | None = None
-    crack_sensitivity: float | None = None
-    crack_specificity: float | None = None
+    recall: Threshold = _DEFAULT
+    macro_precision: Threshold = _DEFAULT
+    macro_recall: Threshold = _DEFAULT
+    macro_f1: Threshold = _DEFAULT
+    accuracy: Threshold = _DEFAULT
+    mean_class_f1: Threshold | None = None
+    crack_accuracy: Threshold | None = None
+    crack_sensitivity: Threshold | None = None
+    crack_specificity: Threshold | None = None
     per_class: dict[str, ClassThresholds] = field(default_factory=dict, name="class")
 
 
@@ -88,43 +91,56 @@ class ThresholdCheck(Check[ThresholdSettings]):
     def plan(self) -> Iterator[MetricGate]:
         given, classes = self.settings.thresholds, self.scope.classes
         own, usual = _per_class(given, classes), asdict(Thresholds())
+        self._switched_off: list[str] = []
         for name, index in ((name, index) for name in PER_CLASS for index in classes.tested):
             threshold, label = getattr(own.get(index), name, None), classes.names[index]
-            if (threshold := getattr(given, name) if threshold is None else threshold) is not None:
+            threshold = getattr(given, name) if threshold is None else threshold
+            if self._is_gated(f"{name}[{label}]", threshold, usual[name]):
                 test = (name, label) if name == "recall" else ("class_metric", f"{name}-{label}")
                 subject, metric = joined(": ", label, _(name)), Metric(name, (index,))
                 names = (f"{name}[{label}]", *test, subject)
                 yield MetricGate(*names, threshold, default=usual[name], metric=metric)
-        no_crack = no_crack_class(classes, self.scope.settings)
         for name in (*OVERALL, *_CRACK_METRICS):
-            if (threshold := getattr(given, name)) is None:
+            if not self._is_gated(name, threshold := getattr(given, name), usual[name]):
                 continue
-            if name in _CRACK_METRICS and (
-                no_crack not in classes.tested or len(classes.tested) < 2
-            ):
-                raise CrackQAError(
-                    f"The threshold {name} needs images of cracks and of sound pavement. Name the "
-                    'class of sound pavement, as in no_crack = "intact".'
-                )
+            no_crack = None
+            if name in _CRACK_METRICS:
+                no_crack = require_both_sides(classes, self.scope.settings, f"The threshold {name}")
             subject = _(name.replace("_", " ").replace("f1", "F1"))
             yield MetricGate(
                 *(name, "overall", name, subject, threshold),
                 default=usual[name],
                 metric=_CRACK_METRICS.get(name) or Metric(name, classes.tested),
-                no_crack=no_crack if name in _CRACK_METRICS else None,
+                no_crack=no_crack,
             )
+
+    def prepare(self) -> None:
+        if not self.planned:
+            raise CrackQAError(
+                "Every threshold is false, so nothing would judge the model's answers. Under "
+                "[thresholds], keep one, such as crack_sensitivity = 0.95."
+            )
+
+    def _is_gated(self, gate: str, threshold: Threshold | None, default: float | None) -> bool:
+        if threshold is False and default is not None:
+            self._switched_off.append(gate)
+        return threshold is not None and threshold is not False
+
+    def eased(self) -> Iterator[str]:
+        return (_("{gate} off", gate=gate) for gate in self._switched_off)
 
     def run(self, context: CheckContext) -> CheckResult:
         whole, names, result = Subset.of(context), context.data.classes.names, CheckResult()
+        labels, smallest = context.predictions.labels, self._smallest_ungated(context)
         for gate in self.planned:
-            subset, metric, members = whole, gate.metric, None
+            subset, metric, members = whole, gate.metric, smallest
             if gate.no_crack is not None:
                 subset = whole.folded(gate.no_crack, is_positive=False)
             why = _why(gate, subset.counts, names)
             if metric.name in PER_CLASS:  # as one class against the rest, it costs the same for any
-                is_own = context.data.labels == metric.over[0]
+                is_own = labels == metric.over[0]
                 if gate.no_crack is not None:
-                    is_own = (context.data.labels == gate.no_crack) == (metric.over[0] == _SOUND)
+                    is_own = (labels == gate.no_crack) == (metric.over[0] == _SOUND)
                 subset = subset.folded(metric.over[0], is_positive=True)
                 metric, members = Metric(metric.name), np.flatnonzero(is_own)
             measured = metric_gate(gate, metric, subset, context, rests_on=members, why=why)
@@ -133,6 +149,14 @@ class ThresholdCheck(Check[ThresholdSettings]):
             words = _("{c} is never predicted, so its precision is 0/0, which counts as 0.", c=name)
             result.findings.append(Finding("never_predicted", words, [], role="detail"))
         return result
+
+    def _smallest_ungated(self, context: CheckContext) -> Array | None:
+        """The overall gates then rest on it, so that `min_images` holds without a class's own."""
+        gated = {gate.metric.over[0] for gate in self.planned if gate.kind != "overall"}
+        if not (others := set(context.data.classes.tested) - gated):
+            return None
+        sizes = np.bincount(context.data.labels, minlength=len(context.data.classes))
+        return np.flatnonzero(context.data.labels == min(others, key=sizes.__getitem__))
 
     def objections(self, ran: Settings, record: Record) -> Iterator[str]:
         for gate in self.planned:

@@ -1,6 +1,5 @@
 """`crackqa doctor`: what crackqa sees in a model and a set, and whether the wiring looks right."""
 
-import dataclasses
 from collections import Counter
 
 import numpy as np
@@ -67,12 +66,11 @@ def _thinned(data: Dataset) -> Dataset:
     """Evenly spread images of each class, so that the answer is quick on any set."""
     members = (np.flatnonzero(data.labels == label) for label in data.classes.tested)
     kept = np.concatenate([some[:: -(-len(some) // _A_CLASS)] for some in members])
-    paths = [data.paths[index] for index in kept]
-    return dataclasses.replace(data, paths=paths, labels=data.labels[kept], manifest=None)
+    return data.subset(np.sort(kept))
 
 
 def _show_trials(scored: Scored, config: str | None) -> None:
-    predictions, search = scored.predictions, wiring.search(scored)
+    predictions, search = scored.predictions.without_review, wiring.search(scored)
     _say("", f"Accuracy on {counted(len(predictions), 'image')}: {predictions.matrix.accuracy:.1%}")
     if "exif" in scored.record.assumed:
         _say(f"Turned by EXIF (assumed): {counted(scored.image_stats['is_turned'].sum(), 'image')}")

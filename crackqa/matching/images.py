@@ -120,11 +120,12 @@ class KeptLevels:
         def both_ways(number: int) -> list[Level]:
             return self._kept.get(keys[number]) or reader.levels(images[number], both_ways=True)
 
-        found = []
-        for number, levels in enumerate(prefetch_map(both_ways, range(len(images)))):
+        found: list[list[Level]] = [[] for _ in images]
+        by_file = sorted(range(len(images)), key=lambda number: images[number].sample.file)
+        for number, levels in zip(by_file, prefetch_map(both_ways, by_file), strict=True):
             if self._room > 0 and keys[number] not in self._kept:
                 self._kept[keys[number]] = levels
                 self._room -= reader.area([images[number]])
-            found.append(levels)
+            found[number] = levels
             advance(1)
         return found

@@ -13,6 +13,7 @@ from crackqa.matching.images import QUICK, Image, KeptLevels, LevelReader, sha25
 from crackqa.matching.joining import join
 from crackqa.matching.levels import SHORTEST_SIDE
 from crackqa.pixels.decode import Decoding
+from crackqa.samples.dataset import Dataset
 from crackqa.scoring.cache import cache_key
 from crackqa.scoring.scorer import ScoringContext
 
@@ -31,12 +32,12 @@ class Places:
         self,
         images: Sequence[Image],
         image_stats: Array,
-        labels: Array,
+        data: Dataset,
         decoding: Decoding,
         scoring: ScoringContext,
     ) -> None:
         self.images, self.image_stats, self._scoring = images, image_stats, scoring
-        self._labels = labels
+        self._labels, self._tiling = data.labels, data.tiling
         self._sampler = LevelReader(decoding, QUICK)
         self.kept = KeptLevels()
         self._found: dict[tuple[str, str], Array] = {}
@@ -63,11 +64,11 @@ class Places:
 
     def pictures(self, among: Array) -> int:
         """How many different ones their fingerprints show, blank frames apart."""
-        return len(self._distinct(among))
+        return len(self._from_each_frame(among))
 
     def count(self, among: Array, enough: int) -> int:
         """How many different places they show, or at least `enough`."""
-        chosen, size = self._distinct(among), enough + enough // 6
+        chosen, size = self._from_each_frame(among), enough + enough // 6
         while True:
             places = len(np.unique(self._search(chosen[:size], self._sampler)[1]))
             if places >= enough or size >= len(chosen):
@@ -89,6 +90,10 @@ class Places:
         return self.one_of_each(
             self.by_fingerprint.picture, among[~self.image_stats["is_blank"][among]]
         )
+
+    def _from_each_frame(self, among: Array) -> Array:
+        chosen = self._distinct(among)
+        return self.one_of_each(self._tiling.frame, chosen) if self._tiling else chosen
 
     def _search(self, chosen: Array, reader: LevelReader) -> Array:
         """Two rows: for each, the first of `chosen` with its picture, and with its place."""

@@ -7,6 +7,7 @@ bound, wholly right), and take a quantile. The imagined unit keeps the bound sou
 no mistakes or few groups, where a bootstrap claims certainty.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
@@ -93,6 +94,15 @@ class Evidence:
 
     parts: list[Ratios]
     count: Array
+    formula: Callable[[list[Ratios]], Array] = combine
+    """It must rise with each ratio."""
+
+    @classmethod
+    def of_shares(cls, shares: Sequence[tuple[Array, Array]], unit: Array) -> Self:
+        """Each share is two masks over the images: its hits, and all that it is a share of."""
+        unit = np.unique(unit, return_inverse=True)[1]
+        sums = [[np.bincount(unit, mask)[:, None] for mask in share] for share in shares]
+        return cls.of([(hits, totals) for hits, totals in sums], np.ones(unit.max() + 1))
 
     @classmethod
     def of(cls, parts: list[Ratios], count: Array) -> Self:
@@ -166,8 +176,8 @@ class Evidence:
                 total = weights @ totals + extra
                 low.append((right, total))
                 high.append((right + extra, total))
-            lows.append(combine(low))
-            highs.append(combine(high))
+            lows.append(self.formula(low))
+            highs.append(self.formula(high))
         return np.concatenate(lows), np.concatenate(highs)
 
     def _heaviest(self, totals: Array) -> Array:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ _UPRIGHT = {
 }
 _UNDONE_BY = {6: 8, 8: 6}
 _MOST_PAGES = 32
+_FRAMES_KEPT = 3
 _REDUCED_OR_MASK = 0b101
 
 
@@ -120,9 +122,18 @@ def decode(
 
 @contextmanager
 def pixels_of(sample: Sample, how: Decoding, *, preview: int = MAX_PIXELS) -> Iterator[Array]:
+    if sample.region:
+        yield region_of(_frame(read_bytes(sample.file), how), sample)
+        return
     with ExitStack() as held:
-        longest = MAX_PIXELS if sample.region else preview
-        yield region_of(decode(read_bytes(sample.file), how, held, preview=longest).pixels, sample)
+        yield decode(read_bytes(sample.file), how, held, preview=preview).pixels
+
+
+@lru_cache(maxsize=_FRAMES_KEPT)
+def _frame(content: bytes, how: Decoding) -> Array:
+    """Kept for its other regions."""
+    with ExitStack() as held:
+        return decode(content, how, held).pixels
 
 
 def region_of(pixels: Array, sample: Sample) -> Array:

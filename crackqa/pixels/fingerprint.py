@@ -7,6 +7,7 @@ import xxhash
 
 from crackqa.arrays import Array
 from crackqa.pixels import separable
+from crackqa.pixels.appearance import FIGURES, LUMA, appearance, scan_lines
 from crackqa.pixels.decode import Decoded
 from crackqa.pixels.letterbox import inside_bars
 
@@ -23,11 +24,11 @@ IMAGE_STATS: np.dtype[Any] = np.dtype(
         ("format", np.uint32),  # these three are hashes, as `Origin` has them
         ("jpeg_tables", np.uint32),
         ("camera", np.uint32),
+        ("appearance", np.float32, (len(FIGURES),)),
         ("grid", np.uint8, (SIDE, SIDE)),  # single pixels, out to the edges, as greys
         ("fingerprint", np.int8, (SIDE, SIDE)),
     ]
 )
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _ROWS_ENOUGH = 160
 _FEWEST_CELLS = 60
 _BLUR = np.exp(-0.5 * np.subtract.outer(np.arange(SIDE), np.arange(SIDE)) ** 2)
@@ -46,8 +47,14 @@ def thumbnail(decoded: Decoded) -> Thumbnail:
     small = separable.resize(separable.area, inner[step // 2 :: step], (SIDE, SIDE))
     digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data)
     rows, columns = (np.arange(SIDE) * (side - 1) // (SIDE - 1) for side in (height, width))
-    known |= {"grid": pixels[rows[:, None], columns] @ _LUMA, **known.pop("origin")._asdict()}
-    return small, {"pixels": digest, "height": height, "width": width, **known}
+    known |= {"grid": pixels[rows[:, None], columns] @ LUMA, **known.pop("origin")._asdict()}
+    return small, {
+        "pixels": digest,
+        "height": height,
+        "width": width,
+        "lines": scan_lines(inner),
+        **known,
+    }
 
 
 def image_stats(thumbnails: list[Thumbnail]) -> Array:
@@ -59,9 +66,11 @@ def image_stats(thumbnails: list[Thumbnail]) -> Array:
     """
     records = np.zeros(len(thumbnails), IMAGE_STATS)
     pictures, fields = zip(*thumbnails, strict=True)
-    for name in fields[0]:
+    for name in fields[0].keys() - {"lines"}:
         records[name] = [one[name] for one in fields]
-    greys = np.stack(pictures) @ _LUMA
+    colours = np.stack(pictures)
+    records["appearance"] = appearance(colours, np.stack([one["lines"] for one in fields]))
+    greys = colours @ LUMA
     records["is_blank"] = _is_blank(greys)
     counts = ~_padding(greys)
     greys -= greys.mean(axis=(1, 2), keepdims=True)

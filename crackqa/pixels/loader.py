@@ -60,9 +60,7 @@ class SampleImage:
     """One sample's thumbnail and resized pictures, each made once."""
 
     def __init__(self, sample: Sample, file: ImageFile) -> None:
-        self.sample, self.file, self.sha256 = sample, file, file.sha256
-        if sample.region:
-            self.sha256 = hashlib.sha256(f"{file.sha256} {sample.region}".encode()).hexdigest()
+        self.sample, self.file, self.sha256 = sample, file, sample.sha256(file.sha256)
         self._thumbnail: fingerprint.Thumbnail | None = None
         self._pictures: dict[str, Array] = {}
         self.worth_caching: dict[str, Array] = {}

@@ -1,4 +1,4 @@
-"""The session fixtures. A test that takes one is a gate."""
+"""The fixtures. A test that takes one is a gate."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from crackqa.plugin.detector import DETECTOR
+from crackqa.plugin.measure import Measure
 
 if TYPE_CHECKING:
     from crackqa.evaluation import Evaluation
@@ -40,6 +41,12 @@ def crackqa_evaluation(
 def crackqa_predictions(crackqa_evaluation: Evaluation) -> Predictions:
     """Each image's label, prediction and scores."""
     return crackqa_evaluation.predictions
+
+
+@pytest.fixture
+def crackqa_measure(request: pytest.FixtureRequest) -> Measure:
+    """Asserts a figure and shows it in every output: `crackqa_measure(x, at_most=5, unit="ms")`."""
+    return Measure(request.node)
 
 
 @pytest.fixture

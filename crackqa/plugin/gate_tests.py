@@ -9,6 +9,7 @@ import pytest
 from crackqa.errors import CrackQAError
 from crackqa.plugin.detector import GateDetector
 from crackqa.plugin.items import is_gate, parameters, suite_gate
+from crackqa.plugin.measure import MEASURED
 from crackqa.run.gate_files import FIXTURES
 from crackqa.text import toml_value
 
@@ -80,6 +81,7 @@ class GateTests:
             is_gate(item) or self._sees_results.keys() & _fixtures_used(item)
         ):
             report.crackqa_error = self._detector.run.error  # text, which can cross to a controller
+            report.crackqa_measured = list(item.stash.get(MEASURED, ()))
             self._error_is_told = report.crackqa_error is not None
         return report
 
@@ -106,7 +108,7 @@ def _confirm(test: pytest.Function, uses: set[str], run: "GateRun") -> None:
             except (Exception, pytest.fail.Exception):
                 outcome = f"{test.name} fails"
         elif (first := run.evaluation) is None or (
-            first.predictions.predicted == other.predictions.predicted
+            first.predictions.answers == other.predictions.answers
         ).all():
             continue
         else:

@@ -4,8 +4,10 @@ import os
 from dataclasses import dataclass, field
 
 import pytest
+from msgspec.structs import replace
 
 from crackqa.plugin.items import Collected
+from crackqa.plugin.measure import Measurement
 from crackqa.record import Gate
 from crackqa.run.gate_files import names_test
 from crackqa.run.gate_run import GateRun
@@ -23,10 +25,13 @@ class TestOutcomes:
     """By node id: the phase and the message."""
     used_fixtures: set[str] = field(default_factory=set)
     """Also those that asked for one only as they ran."""
+    measured: dict[str, Measurement] = field(default_factory=dict)
 
     def take(self, report: pytest.TestReport) -> None:
         if hasattr(report, "crackqa_error"):
             self.used_fixtures.add(report.nodeid)
+        if figures := getattr(report, "crackqa_measured", None):
+            self.measured[report.nodeid] = Measurement(*figures)
         if report.when not in ("setup", "call", "teardown"):  # xdist's note of a crashed worker
             self.passed.discard(report.nodeid)
         elif hasattr(report, "wasxfail") or report.skipped:
@@ -80,8 +85,12 @@ class TestOutcomes:
         return TestResults(passed, failed, own, missing, optional + left_out)
 
     def _own_gate(self, node: str) -> Gate:
-        subject = node.partition("::")[2]
-        if node in self.failed:
+        gate, has_failed = Gate(node, subject=node.partition("::")[2]), node in self.failed
+        if node in self.measured and (has_failed or node in self.passed):
+            gate = self.measured[node].gate(node, gate.subject)
+            if not gate.passed:
+                return gate
+        if has_failed:
             message = f"{node.rpartition('::')[2]}: {self.failed[node][1]}"
-            return Gate(node, passed=False, message=message, subject=subject)
-        return Gate(node, passed=node in self.passed or None, subject=subject)
+            return replace(gate, passed=False, message=message)
+        return replace(gate, passed=node in self.passed or None)

@@ -1,20 +1,25 @@
 """The reports folder: what a run removes first, and what it writes."""
 
+import csv
 import json
 import os
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TextIO
 
 import filelock
 
+from crackqa.checks import CHECKS
 from crackqa.errors import CrackQAError
 from crackqa.record import Record
 from crackqa.report import markdown
 from crackqa.report.chart_process import ChartProcess, Charts
 from crackqa.report.junit import junit
 from crackqa.report.page import page
+from crackqa.samples.table import as_text
 from crackqa.scoring.pictures import PictureService
 from crackqa.scoring.predictions_csv import write_predictions
 from crackqa.settings.schema import as_builtins
@@ -22,7 +27,8 @@ from crackqa.settings.schema import as_builtins
 PageWriter = Callable[[str, str], object]
 VERDICT, PAGE, PREDICTIONS = "verdict.json", "report.html", "predictions.csv"
 MATRIX, BARS = "confusion_matrix.png", "stacked_bars.png"
-OUTPUTS = (VERDICT, PAGE, "summary.md", "junit.xml", MATRIX, BARS, PREDICTIONS)
+TO_LABEL = "to_label.csv"
+OUTPUTS = (VERDICT, PAGE, "summary.md", "junit.xml", MATRIX, BARS, PREDICTIONS, TO_LABEL)
 _PLAIN_PAGE = '<!DOCTYPE html>\n<html><meta charset="utf-8"><title>{}</title><body>{}</body></html>'
 
 
@@ -57,6 +63,8 @@ class ReportFolder(ExitStack):
         if os.name != "nt":  # where the library removes it, and an open file cannot be
             self.callback(lock.unlink, missing_ok=True)
         for name in OUTPUTS:
+            if name == TO_LABEL:
+                _keep_labels(self.path / name)
             if not (keep_predictions and name == PREDICTIONS):
                 (self.path / name).unlink(missing_ok=True)
 
@@ -71,14 +79,11 @@ class ReportFolder(ExitStack):
                 charts.begin(record)
             body = pool.submit(page, record, pictures, lambda: self._saved(charts.finish()))
             if pictures is not None:
-                with open(
-                    self.path / PREDICTIONS,
-                    "w",
-                    encoding="utf-8",
-                    errors="surrogateescape",
-                    newline="",
-                ) as stream:
+                with self._open_csv(PREDICTIONS) as stream:
                     write_predictions(pictures.predictions, stream)
+                for name, rows in (one for check in CHECKS for one in check.tables(record).items()):
+                    with self._open_csv(name, "utf-8-sig") as stream:  # people open these in Excel
+                        csv.writer(stream).writerows(map(as_text, row) for row in rows)
         title = f"crackqa{' demo' if record.demo else ''}: {record.verdict}"
         (write_page or self._write_page)(title, body.result())
         summary = markdown.summary(record)
@@ -96,6 +101,9 @@ class ReportFolder(ExitStack):
     def write_junit(self, record: Record) -> None:
         (self.path / "junit.xml").write_bytes(junit(record))
 
+    def _open_csv(self, name: str, encoding: str = "utf-8") -> TextIO:
+        return open(self.path / name, "w", encoding=encoding, errors="surrogateescape", newline="")
+
     def _saved(self, charts: Charts) -> Charts:
         (self.path / MATRIX).write_bytes(charts.matrix)
         (self.path / BARS).write_bytes(charts.bars)
@@ -103,3 +111,12 @@ class ReportFolder(ExitStack):
 
     def _write_page(self, title: str, body: str) -> None:
         (self.path / PAGE).write_text(_PLAIN_PAGE.format(title, body), encoding="utf-8")
+
+
+def _keep_labels(file: Path) -> None:
+    """A list that someone has begun to fill in moves to a name that no run touches."""
+    if file.is_file():
+        content = file.read_bytes()
+        rows = list(csv.reader(content.decode(errors="replace").splitlines()))
+        if any(len(row) != 3 or row[1] for row in rows[1:]):
+            file.replace(file.with_name(f"labelled-{zlib.crc32(content):08x}.csv"))

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -92,6 +92,32 @@ class GalleryBuilder:
         """For each finding, sets of pictures that belong side by side."""
         queues = [[(one, place) for place in range(self._count(one))] for one in findings]
         return self._within(2 * self._share, self._finding_cards, queues)
+
+    def frames(self, paths: Iterable[str]) -> list[tuple[Card, tuple[int, int]]]:
+        """Each with its width and height."""
+        sizes = {}
+
+        def cards(path: str) -> list[Card]:
+            with self._pictures.original(Sample(os.path.join(self._data.root, path))) as pixels:
+                sizes[path] = pixels.shape[1], len(pixels)
+                return [Card(path, "", _embedded(pixels, _LARGE))]
+
+        [made] = self._within(2 * self._share, cards, [list(paths)])
+        return [(card, sizes[card.name]) for [card] in made]
+
+    def beside_nearest(self, root: str, examples: Sequence[Any]) -> list[list[Card]]:
+        """Each of a survey's examples, and the validation image that is most like it."""
+
+        def cards(one: Any) -> list[Card]:
+            sample = Sample(os.path.join(root, one.path), one.region)
+            with self._pictures.original(sample, _SMALL) as pixels:
+                own = Card(
+                    one.path, _("survey: {how}", how=one.difference), _embedded(pixels, _SMALL)
+                )
+            nearest = self._original(one.nearest, _SMALL)
+            return [own, Card(one.nearest, _("nearest validation image"), nearest)]
+
+        return self._within(self._share, cards, [list(examples)])[0]
 
     def groups(self) -> list[Group]:
         cells: dict[tuple[int, int], list[int]] = defaultdict(list)

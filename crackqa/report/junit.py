@@ -16,6 +16,7 @@ def junit(record: Record) -> bytes:
         cases.append(("verdict", "error", words.shortened(record.error, 200)))
     elif record.verdict == "incomplete":
         cases.append(("verdict", "failure", words.missing(record)))
+    by_id = {gate.id: gate for gate in record.gates}
     outcomes = [outcome for _, outcome, _ in cases]
     root = ElementTree.Element("testsuites")
     totals = {"tests": len(cases), "failures": outcomes.count("failure")}
@@ -27,6 +28,12 @@ def junit(record: Record) -> bytes:
     ElementTree.SubElement(properties, "property", name="settings", value=settings)
     for name, outcome, message in cases:
         case = ElementTree.SubElement(suite, "testcase", classname="crackqa", name=printable(name))
+        if (gate := by_id.get(name)) and gate.value is not None:
+            own = ElementTree.SubElement(case, "properties")
+            for key in ("value", "threshold", "unit"):
+                ElementTree.SubElement(
+                    own, "property", name=key, value=printable(str(getattr(gate, key)))
+                )
         if outcome is not None:
             shown = printable(message)
             ElementTree.SubElement(case, outcome, message=shown).text = shown

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from crackqa import text
 from crackqa.checking import wording
 from crackqa.checks import CHECKS
-from crackqa.i18n import translated
+from crackqa.i18n import _, translated
 from crackqa.metrics.definitions import FORMULAS
 from crackqa.record import Record
 from crackqa.report import words
@@ -64,16 +64,18 @@ def _environment(record: Record) -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: translated(value, record.language),
     )
-    for one in (text.percent, text.points, text.counted, text.listing):
+    for one in (text.percent, text.plain_percent, text.points, text.counted, text.listing):
         environment.filters[one.__name__] = one
     environment.filters |= {
         "number": "{:,}".format,
         "plain": environment.finalize,
+        "sentence_case": lambda words: _sentence_case(translated(words, record.language)),
         "png": lambda content: data_uri(content, "png"),
         "json": lambda value: json.dumps(value, ensure_ascii=False),
     }
     ids = itertools.count()
     environment.globals.update(words=words, wording=wording, record=record, next_id=ids.__next__)
+    environment.globals["_"] = _
     environment.globals["parts"] = environment.get_template("parts.html").module
     return environment
 
@@ -83,3 +85,7 @@ def _without_blanks(settings: object) -> object:
         return settings
     pruned = {key: _without_blanks(value) for key, value in settings.items()}
     return {key: value for key, value in pruned.items() if value not in (None, {}, [], ())}
+
+
+def _sentence_case(words: str) -> str:
+    return words[:1].upper() + words[1:]

@@ -23,9 +23,10 @@ def reason(record: Record) -> str:
         "incomplete": _("{gates} did not report", gates=due),
         "error": _("the model could not be judged"),
     }
-    parts = [clauses[record.verdict]]
+    parts: list[str | None] = [clauses[record.verdict]]
     if record.eased:
         parts.append(_("easier than the default: {eased}", eased=listing(record.eased, 12)))
+    parts += (check.caveat(record) for check in CHECKS)
     if left_out := sum(record.data.left_out.values()):
         parts.append(_("{images} not judged", images=counted(left_out, "image")))
     if record.untested:
@@ -45,6 +46,10 @@ def missing(record: Record) -> str:
         'verdict alone, use -m "not crackqa".',
         names=listing(record.missing, 12),
     )
+
+
+def mistakes(record: Record) -> int:
+    return sum(sum(row) - row[index] for index, row in enumerate(record.confusion_matrix))
 
 
 def settings_file(record: Record) -> str:

@@ -9,7 +9,15 @@ from pathlib import Path
 
 from crackqa.errors import CrackQAError
 
-FIXTURES = frozenset({"crackqa_data", "crackqa_model", "crackqa_predictions", "crackqa_evaluation"})
+FIXTURES = frozenset(
+    {
+        "crackqa_data",
+        "crackqa_model",
+        "crackqa_predictions",
+        "crackqa_evaluation",
+        "crackqa_measure",
+    }
+)
 _OURS = FIXTURES | {"crackqa.suite", "mark.crackqa"}
 _PACKAGE = Path(__file__).parents[1]
 _SKIPPED = re.compile(r"\..*|.*\.egg|build|dist|node_modules|venv|site-packages|__pycache__")

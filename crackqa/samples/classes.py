@@ -147,3 +147,24 @@ def no_crack_class(classes: Classes, settings: Settings) -> int | None:
     if settings.no_crack is not None:
         return classes.index(settings.no_crack, "`no_crack`")
     return classes.find("no_crack")
+
+
+def require_no_crack(classes: Classes, settings: Settings, purpose: str) -> int:
+    no_crack = no_crack_class(classes, settings)
+    if no_crack is None:
+        raise CrackQAError(
+            f"{purpose} needs to know the class of sound pavement, among "
+            f'{listing(classes.names, 20)}. Name it, as in no_crack = "{classes.names[-1]}".'
+        )
+    return no_crack
+
+
+def require_both_sides(classes: Classes, settings: Settings, purpose: str) -> int:
+    """The class of sound pavement, where the set has images both of it and of cracks."""
+    no_crack = no_crack_class(classes, settings)
+    if no_crack is None or no_crack not in classes.tested or len(classes.tested) < 2:
+        raise CrackQAError(
+            f"{purpose} needs images of cracks and of sound pavement. Name the "
+            'class of sound pavement, as in no_crack = "intact".'
+        )
+    return no_crack

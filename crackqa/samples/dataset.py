@@ -1,44 +1,59 @@
-"""The validation set: its files and labels. Listing it reads no pixels and loads no model."""
+"""The validation set: its files and labels."""
 
 import hashlib
 import json
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
-from crackqa.samples.class_names import refuse_other_names_in_data
 from crackqa.samples.classes import Classes
-from crackqa.samples.columns import with_labels, with_paths
-from crackqa.samples.folders import list_folder, splits_among
-from crackqa.samples.formats import read_label_file
-from crackqa.samples.label_map import classes_for
-from crackqa.samples.manifest import manifest_labels, manifest_paths, refuse_repeats
 from crackqa.samples.table import Table
-from crackqa.settings.advice import advise
-from crackqa.settings.schema import Settings
-from crackqa.text import listing, toml_value
 
 BLANK_VALUE = "(blank)"
-_ROBOFLOW_LABELS = "_classes.csv"
+UNCLEAR = "unclear"
+
+Region = tuple[int, int, int, int]
+"""Left, top, right and bottom, in the decoded picture."""
+
+
+def region_path(frame: str, region: Region) -> str:
+    """As a media fragment names it."""
+    left, top, right, bottom = region
+    return f"{frame}#xywh={left},{top},{right - left},{bottom - top}"
 
 
 class Sample(NamedTuple):
     """What a model is asked about: a file, or a region of one."""
 
     file: str
-    region: tuple[int, int, int, int] | None = None
-    """Left, top, right and bottom, in the decoded picture."""
+    region: Region | None = None
+
+    def sha256(self, of_file: str) -> str:
+        if self.region is None:
+            return of_file
+        return hashlib.sha256(f"{of_file} {self.region}".encode()).hexdigest()
 
     def __str__(self) -> str:
         return self.file if self.region is None else f"{self.file} {list(self.region)}"
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Where each image lies, in a set of tiles or boxes."""
+
+    frames: list[str]
+    frame: Array
+    """Indices into `frames`."""
+    regions: list[Region]
+    kinds: Array
+    """For each image and class, whether that answer is right."""
+    unjudged: dict[int, list[Region]]
+    """By frame, the tiles that are unclear or left out."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,6 +72,7 @@ class Dataset:
     label_map: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
     left_out: dict[str, int] = field(default_factory=dict)
     """How many images `label_map` leaves out, by their word."""
+    tiling: Tiling | None = None
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -65,15 +81,41 @@ class Dataset:
         return f"<Dataset of {len(self)} images at {self.source}>"
 
     def file(self, index: int) -> str:
+        if self.tiling:
+            return os.path.join(self.root, self.tiling.frames[self.tiling.frame[index]])
         return os.path.join(self.root, self.paths[index])
 
     def samples(self, indices: Iterable[int] | None = None) -> list[Sample]:
-        return [Sample(self.file(i)) for i in (range(len(self)) if indices is None else indices)]
+        regions = self.tiling.regions if self.tiling else None
+        chosen = range(len(self)) if indices is None else indices
+        return [Sample(self.file(i), regions[i] if regions else None) for i in chosen]
+
+    def is_right(self, predicted: Array) -> Array:
+        """A tile with several kinds of crack is right under any of them."""
+        if self.tiling is None:
+            return np.asarray(predicted == self.labels)
+        return np.asarray(self.tiling.kinds[np.arange(len(self)), predicted])
+
+    def labels_given(self, predicted: Array) -> Array:
+        return np.where(self.is_right(predicted), predicted, self.labels)
+
+    def subset(self, indices: Array) -> "Dataset":
+        def of(values: list[Any]) -> list[Any]:
+            return [values[index] for index in indices]
+
+        table, tiling = self.manifest, self.tiling
+        if table:
+            table = replace(table, rows=of(table.rows), lines=of(table.lines))
+        if tiling:
+            frame, kinds = tiling.frame[indices], tiling.kinds[indices]
+            tiling = replace(tiling, frame=frame, regions=of(tiling.regions), kinds=kinds)
+        labels = self.labels[indices]
+        return replace(self, paths=of(self.paths), labels=labels, manifest=table, tiling=tiling)
 
     def column(self, name: str, *, may_be_blank: bool = True) -> list[str]:
         if self.manifest is None:
             raise CrackQAError(
-                f"The settings name the manifest column {name}, but {self.source} is a folder. Set "
+                f"The settings name the manifest column {name}, but {self.source} has none. Set "
                 "`data` to a CSV manifest with that column."
             )
         cells = self.manifest.column(name, may_be_blank=may_be_blank)
@@ -81,121 +123,11 @@ class Dataset:
 
     def sha256(self, image_hashes: Sequence[str], columns: Sequence[str]) -> str:
         """Of the images, their labels and the columns that gates rest on, whatever the order."""
-        rows = zip(image_hashes, self.labels.tolist(), *map(self.column, columns), strict=True)
+        labels = self.labels.tolist()
+        if self.tiling:
+            kinds = map(np.flatnonzero, self.tiling.kinds)
+            labels = [[own, *each.tolist()] for own, each in zip(labels, kinds, strict=True)]
+        rows = zip(image_hashes, labels, *map(self.column, columns), strict=True)
         lines = sorted(f"{json.dumps(row)}\n" for row in rows)
         lines += [json.dumps(self.label_map, sort_keys=True)] if self.label_map else []
         return hashlib.sha256("".join(lines).encode()).hexdigest()
-
-
-def list_dataset(settings: Settings, stated: Sequence[str] = ()) -> Dataset:
-    """`stated` are the class names that the model carries."""
-    source = settings.data
-    if source is None:
-        raise CrackQAError(
-            "No validation data was given. Name it with `crackqa run MODEL DATA`, "
-            '--crackqa-data=DATA, or data = "validation/" in crackqa.toml.'
-        )
-    require_set(source, "validation")
-    file = os.path.join(source, _ROBOFLOW_LABELS) if os.path.isdir(source) else source
-    if os.path.isfile(file) and (file == source or not list_folder(source).folders):
-        data = _from_label_file(source, file, settings, stated)
-    else:
-        data = _from_folders(source, settings, stated)
-    if settings.group is not None:
-        data.column(settings.group, may_be_blank=False)
-    _check_every_class_has_images(data)
-    return data
-
-
-def require_set(source: str, role: str) -> None:
-    if not os.path.exists(source):
-        raise CrackQAError(
-            f"The {role} set {source} does not exist. Name a folder of images or a label file."
-        )
-
-
-def _from_folders(root: str, settings: Settings, stated: Sequence[str]) -> Dataset:
-    if settings.images:
-        raise CrackQAError(
-            f"`images` is for a label file, but {root} has class folders. Remove it, or set "
-            "`data` to the label file."
-        )
-    found = list_folder(root)
-    if not found.folders:
-        raise CrackQAError(
-            f"{root} has no class folders. Put each class's images in a subfolder of their own, "
-            "or name a label file with a path and a label for each image."
-        )
-    _refuse_splits(root, found.folders, settings)
-    classes, index = classes_for(found.folders, settings, root, stated)
-    inner = [(path, path.partition("/")[0]) for path in found.images if "/" in path]
-    kept = sorted((pair for pair in inner if pair[1] in index), key=lambda pair: index[pair[1]])
-    loose = [(path, "outside any class folder") for path in found.images if "/" not in path]
-    paths, labels = (
-        [path for path, _ in kept],
-        np.array([index[word] for _, word in kept], np.int64),
-    )
-    refuse_other_names_in_data(root, paths, labels.tolist(), {}, classes, settings)
-    left_out = Counter(word for _, word in inner if word not in index)
-    ignored = found.ignored + loose
-    return Dataset(root, root, paths, labels, classes, None, ignored, settings.labels, {**left_out})
-
-
-def _refuse_splits(root: str, folders: list[str], settings: Settings) -> None:
-    splits = splits_among(folders)
-    if len(splits) < 2 or (settings.classes and set(splits.values()) <= set(settings.classes)):
-        return
-    lines = {"data": splits.get("validation") or splits["test"], "train": splits.get("train")}
-    paths = {key: Path(root, folder).as_posix() for key, folder in lines.items() if folder}
-    advice = advise(settings.config, {"": paths})
-    search = ", and the training images to search for leaks" if "train" in paths else ""
-    raise CrackQAError(
-        f"{root} holds the splits {listing(splits.values())}, which are not classes. Name the one "
-        f"to judge{search}: on the command line, or {advice.where}:\n\n{advice.toml}"
-    )
-
-
-def _from_label_file(source: str, file: str, settings: Settings, stated: Sequence[str]) -> Dataset:
-    table = read_label_file(file, settings)
-    if not table.rows:
-        raise CrackQAError(f"{file} lists no images. Add a row with a path and a label for each.")
-    table = with_labels(with_paths(table, settings), settings)
-    paths = manifest_paths(table, settings.images)
-    refuse_repeats(table, paths)
-    classes, every, words = manifest_labels(table, paths, settings, stated)
-    labels, is_kept = [one for one in every if one is not None], [one is not None for one in every]
-    left_out = Counter(word for word, kept in zip(words, is_kept, strict=True) if not kept)
-    paths, rows = [*compress(paths, is_kept)], [*compress(table.rows, is_kept)]
-    table = replace(table, rows=rows, lines=[*compress(table.lines, is_kept)])
-    others = {
-        name: [row[place] for row in table.rows]
-        for place, name in enumerate(table.header)
-        if name.casefold() not in ("path", "label")
-    }
-    refuse_other_names_in_data(file, paths, labels, others, classes, settings)
-    for name, cells in others.items():
-        if "train" in (splits := splits_among(set(cells))) and len(splits) > 1:
-            raise CrackQAError(
-                f'In {file}, the column "{name}" has {listing(sorted(splits.values()))}, so '
-                "training images would be judged too. Save each split's rows as a file of its own, "
-                "and name those as `data` and `train`."
-            )
-    root, indices = settings.images or os.path.dirname(file), np.array(labels, np.int64)
-    return Dataset(source, root, paths, indices, classes, table, [], settings.labels, {**left_out})
-
-
-def _check_every_class_has_images(data: Dataset) -> None:
-    names, sizes = data.classes.names, np.bincount(data.labels, minlength=len(data.classes))
-    if not len(data):
-        raise CrackQAError(f"{data.source} holds no images. Check the path.")
-    if empty := [names[index] for index in data.classes.tested if not sizes[index]]:
-        raise CrackQAError(
-            f"{data.source} has no images of the class {listing(empty)}. Add some or, to go "
-            f"without knowingly, set untested = {toml_value(empty[:20])}. If a folder is no "
-            "class, move it out of the set."
-        )
-    if filled := [names[index] for index in data.classes.untested if sizes[index]]:
-        raise CrackQAError(
-            f"`untested` is for classes without images, but {data.source} has images of "
-            f"{listing(filled)}. Take it out of `untested`."
-        )

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 import numpy as np
 
 from crackqa.arrays import Array
-from crackqa.pixels.decode import Decoding, pixels_of
+from crackqa.pixels.decode import MAX_PIXELS, Decoding, pixels_of
 from crackqa.pixels.perturbations import Perturbation
 from crackqa.samples.dataset import Sample
 from crackqa.scoring.scored_model import Scored, ScoredModel
@@ -33,7 +33,7 @@ class PictureService:
             hashes = [self.predictions.hashes[index] for index in first]
             self._resized = scored.scorer.cache.pictures(self._views[None], hashes)
 
-    def original(self, sample: Sample, longest: int) -> AbstractContextManager[Array]:
+    def original(self, sample: Sample, longest: int = MAX_PIXELS) -> AbstractContextManager[Array]:
         """It may come shrunk, to no less than `longest` pixels."""
         return pixels_of(sample, self._decoding, preview=longest)
 

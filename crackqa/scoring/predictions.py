@@ -1,17 +1,17 @@
 """A model's answers on the validation set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from crackqa.arrays import Array
-from crackqa.errors import CrackQAError
 from crackqa.metrics.confusion import ConfusionMatrix
 from crackqa.metrics.definitions import OVERALL, PER_CLASS, Metric, Tally
 from crackqa.record import Metrics, ScoreKind
 from crackqa.samples.classes import no_crack_class
 from crackqa.samples.dataset import Dataset
+from crackqa.scoring.decisions import DecisionRule
 from crackqa.settings.schema import Settings
 
 
@@ -21,17 +21,20 @@ class Predictions:
 
     data: Dataset
     hashes: list[str]
-    """Each image file's SHA-256."""
+    """Each image's SHA-256: of its file and, for a tile or a box, its region."""
     predicted: Array
-    scores: Array | None
-    """A column for each class; None if a predictions.csv gave none."""
+    to_review: Array
+    """Which images go to a person. They are in neither `matrix` nor `mistakes`."""
+    rule: DecisionRule
+    scores: Array | None = None
+    """A column for each of the model's outputs; None if a predictions.csv gave none."""
     kind: ScoreKind = "probabilities"
     perturbed: dict[str, Array] = field(default_factory=dict)
     """The class predicted under each perturbation."""
 
     def __post_init__(self) -> None:
         # Users' tests get these arrays before the reports are written from them.
-        for array in (self.predicted, self.scores, self.labels):
+        for array in (self.predicted, self.to_review, self.scores, self.labels):
             if array is not None:
                 array.setflags(write=False)
 
@@ -45,53 +48,42 @@ class Predictions:
     def paths(self) -> list[str]:
         return self.data.paths
 
-    @property
+    @cached_property
     def labels(self) -> Array:
-        return self.data.labels
+        """Of a tile with several kinds, the one that was predicted, if one was."""
+        return self.data.labels_given(self.predicted)
 
     @cached_property
     def correct(self) -> Array:
         return np.asarray(self.predicted == self.labels)
 
+    @property
+    def answers(self) -> Array:
+        """Each image's class and whether it goes to review, as one number to compare."""
+        return np.where(self.to_review, -1 - self.predicted, self.predicted)
+
     @cached_property
     def matrix(self) -> ConfusionMatrix:
-        return ConfusionMatrix(len(self.data.classes)).update(self.labels, self.predicted)
+        decided, empty = ~self.to_review, ConfusionMatrix(len(self.data.classes))
+        return empty.update(self.labels[decided], self.predicted[decided])
+
+    @cached_property
+    def without_review(self) -> "Predictions":
+        """As if the model had to decide every image."""
+        return replace(self, to_review=np.zeros(len(self), bool)) if self.to_review.any() else self
 
     @cached_property
     def probabilities(self) -> Array | None:
-        if self.scores is None or self.kind == "probabilities":
-            return self.scores
-        odds = np.exp(self.scores - self.scores.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        """A column for each class."""
+        return None if self.scores is None else self.rule.probabilities(self.scores, self.kind)
 
     @cached_property
     def mistakes(self) -> Array:
         """Their indices, the most confident first."""
-        wrong = np.flatnonzero(~self.correct)
+        wrong = np.flatnonzero(~self.correct & ~self.to_review)
         if self.probabilities is None:
             return wrong
         return wrong[np.argsort(-self.probabilities[wrong, self.predicted[wrong]], kind="stable")]
-
-
-def kind_of(raw: Array, stated: ScoreKind | None, hinted: ScoreKind | None = None) -> ScoreKind:
-    """Whether raw outputs are logits. It decides a prediction only where there is one output."""
-    within = bool(raw.min() >= 0 and raw.max() <= 1)
-    if stated is not None:
-        return stated
-    if raw.shape[1] == 1 and within and hinted == "logits":
-        raise CrackQAError(
-            "The model's one output has no sigmoid, yet stays within 0..1, so it is unclear where "
-            'class 1 begins. Under [graph], set scores = "logits" (above 0) or '
-            'scores = "probabilities" (above 0.5).'
-        )
-    return "probabilities" if within else "logits"
-
-
-def class_scores(raw: Array, kind: ScoreKind) -> Array:
-    """A lone output is the score of class 1."""
-    if raw.shape[1] > 1:
-        return raw
-    return np.hstack([1 - raw if kind == "probabilities" else np.zeros_like(raw), raw])
 
 
 def sample(predictions: Predictions, per_class: int) -> Array:

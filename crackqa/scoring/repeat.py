@@ -6,6 +6,7 @@ import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.i18n import _
+from crackqa.scoring.decisions import output_scores
 from crackqa.scoring.predictions import Predictions, sample
 from crackqa.scoring.scorer import Scorer
 
@@ -44,7 +45,7 @@ def repeat(scorer: Scorer, first: Predictions) -> Repetition:
     samples = first.data.samples(chosen)
     batch_size = 3 if scorer.batch_size == 5 else 5
     [raw] = scorer.score_sample(samples, [replace(scorer.plain, again=True)], batch_size)
-    before, after = first.scores[chosen], scorer.class_scores(raw, first.kind)
+    before, after = first.scores[chosen], output_scores(raw, first.kind)
     shift = np.abs(after - before)
     moved = ~(shift <= _rounding(before, first)).all(axis=1)
     unstable = [first.paths[index] for index in np.array(chosen)[moved]]

@@ -14,9 +14,9 @@ from crackqa.models.model import Model
 from crackqa.pixels.perturbations import Perturbation
 from crackqa.pixels.preprocess import Pipeline, decoding_of
 from crackqa.record import ModelRecord, ScoreKind
-from crackqa.samples.classes import Classes
 from crackqa.samples.dataset import Dataset, Sample
-from crackqa.scoring.predictions import Predictions, kind_of
+from crackqa.scoring.decisions import DecisionRule, Decisions, kind_of, output_scores
+from crackqa.scoring.predictions import Predictions
 from crackqa.scoring.predictions_csv import read_predictions
 from crackqa.scoring.progress import progress
 from crackqa.scoring.repeat import Repetition, repeat
@@ -76,13 +76,13 @@ class ScoredModel(Scored):
     def pipeline(self) -> Pipeline:
         return self.scorer.input_spec.pipeline
 
-    def predict_sample(
+    def decide_sample(
         self,
         indices: Array,
         alternatives: Sequence[dict[str, Any]],
         perturbations: Sequence[Perturbation] = (),
-    ) -> list[Array]:
-        """The classes of some images under other preprocessing; -1 where the scores are NaN.
+    ) -> list[Decisions]:
+        """On some images under other preprocessing; the class is -1 where the scores are NaN.
 
         For each alternative come the plain answers, then those under each perturbation.
         """
@@ -91,13 +91,20 @@ class ScoredModel(Scored):
             for steps in alternatives
             for perturbation in (None, *perturbations)
         ]
-        kind, samples = self.predictions.kind, self.predictions.data.samples(indices)
-        all_raw = self.scorer.score_sample(samples, views)
+        in_order, place = np.unique(indices, return_inverse=True)  # a frame is then decoded once
+        all_raw = self.scorer.score_sample(self.predictions.data.samples(in_order), views)
         if not self.repetition.unstable:
             self.scorer.save()
-        chosen = (self.scorer.class_scores(raw, kind).argmax(axis=1) for raw in all_raw)
-        pairs = zip(all_raw, chosen, strict=True)
-        return [np.where(np.isfinite(raw).all(axis=1), one, -1) for raw, one in pairs]
+
+        def decided(raw: Array) -> Decisions:
+            kind, is_finite = self.predictions.kind, np.isfinite(raw).all(axis=1)
+            predicted, to_review = self.predictions.rule.decide(output_scores(raw, kind), kind)
+            return Decisions(np.where(is_finite, predicted, -1), to_review)
+
+        return [decided(raw[place]) for raw in all_raw]
+
+    def predict_sample(self, indices: Array, alternatives: Sequence[dict[str, Any]]) -> list[Array]:
+        return [one.predicted for one in self.decide_sample(indices, alternatives)]
 
 
 def score(
@@ -106,31 +113,37 @@ def score(
     data: Dataset,
     scoring: ScoringContext,
     perturbations: Sequence[Perturbation] = (),
-    classes: Classes | None = None,
+    rule: DecisionRule | None = None,
 ) -> Scored:
-    """`classes` are the data's, for a model that has other outputs for them than the candidate."""
+    """`rule` is for a model that has other outputs or another threshold than the candidate."""
+    rule = rule or DecisionRule.of(data.classes, scoring.settings)
     if isinstance(source, Model):
-        scorer = Scorer(source, preprocess, classes or data.classes, scoring)
-        return _score_model(scorer, data, perturbations)
+        scorer = Scorer(source, preprocess, rule.classes, scoring)
+        return _score_model(scorer, rule, data, perturbations)
     samples = data.samples()
     with progress(scoring.terminal, "reading", len(samples)) as advance:
         read = gather(scoring.survey(samples, decoding_of(preprocess)), samples, advance)
     refuse_unreadable(read.problems, samples)
-    predictions = read_predictions(source.path, data, read.hashes, source.scores)
+    predictions = read_predictions(source.path, data, read.hashes, source.scores, rule)
     record = ModelRecord(source.path, source.sha256, "predictions.csv")
     return Scored(record, predictions, read.image_stats)
 
 
-def _score_model(scorer: Scorer, data: Dataset, perturbations: Sequence[Perturbation]) -> Scored:
+def _score_model(
+    scorer: Scorer, rule: DecisionRule, data: Dataset, perturbations: Sequence[Perturbation]
+) -> Scored:
     model, samples = scorer.model, data.samples()
     raw = scorer.score_all(samples, perturbations)
     ask_for_bits(raw.image_stats, samples, scorer.scoring.settings.config)
     for view, scores in zip(scorer.views(perturbations), raw.scores, strict=True):
         _refuse_nan(scores, view, model, data)
     kind = kind_of(raw.scores[0], model.graph.scores, scorer.info.scores)
-    plain, *others = (scorer.class_scores(scores, kind) for scores in raw.scores)
-    perturbed = {p.name: rows.argmax(axis=1) for p, rows in zip(perturbations, others, strict=True)}
-    predictions = Predictions(data, raw.hashes, plain.argmax(axis=1), plain, kind, perturbed)
+    plain, *others = (output_scores(scores, kind) for scores in raw.scores)
+    rule.require_probabilities(f"the model {model.path}", plain, kind)
+    changed = (rule.decide(scores, kind).predicted for scores in others)
+    perturbed = dict(zip((one.name for one in perturbations), changed, strict=True))
+    decisions = rule.decide(plain, kind)
+    predictions = Predictions(data, raw.hashes, *decisions, rule, plain, kind, perturbed)
     repetition = repeat(scorer, predictions)
     if not repetition.unstable:
         scorer.save()

@@ -18,7 +18,7 @@ from crackqa.models.tensorflow_core import ENVIRONMENT
 from crackqa.pixels.decode import Decoding
 from crackqa.pixels.loader import Source
 from crackqa.pixels.perturbations import Perturbation
-from crackqa.record import ModelInfo, ScoreKind
+from crackqa.record import ModelInfo
 from crackqa.samples.class_names import refuse_other_names_in_model
 from crackqa.samples.classes import DEFAULT_NAMES, Classes
 from crackqa.samples.dataset import Sample
@@ -27,7 +27,6 @@ from crackqa.scoring.cluster import Job, on_cluster
 from crackqa.scoring.head_start import HeadStart
 from crackqa.scoring.image_cache import ImageCache
 from crackqa.scoring.input_spec import InputSpec, resolve_input
-from crackqa.scoring.predictions import class_scores
 from crackqa.scoring.progress import progress
 from crackqa.scoring.reader import Reader
 from crackqa.scoring.stream import RawScores, gather, refuse_unreadable, stream
@@ -135,13 +134,19 @@ class Scorer:
                 scores += self._gather(parts, samples, some, "checking").scores
         return scores
 
-    def class_scores(self, raw: Array, kind: ScoreKind) -> Array:
-        """A column for each class. A merged one has the highest of its outputs."""
-        scores, of_output = class_scores(raw, kind), np.array(self.classes.of_output)
-        if not len(of_output):
-            return scores
-        merged = [scores[:, of_output == index].max(axis=1) for index in range(len(self.classes))]
-        return np.stack(merged, axis=1)
+    def lone_batches(self, samples: Sequence[Sample]) -> list[Array]:
+        """For each, a batch of it alone, as the model takes it."""
+        batches = []
+
+        def keep(batch: Array) -> Array:
+            batches.append(np.array(self.input_spec.arrange(batch), order="C"))
+            return np.zeros((1, 1))
+
+        reader = Reader([self.plain], self.plain.pipeline.decoding, ImageCache(Cache()), False)
+        refuse_unreadable(
+            gather(stream(samples, reader, keep, 1), samples, lambda _: None).problems, samples
+        )
+        return batches
 
     def save(self) -> None:
         """Cache the new scores. Call it only once the model has proved repeatable."""

@@ -12,7 +12,17 @@ _REPOSITORY_MARKS = (".git", ".hg")
 _MISNAMED = (".crackqa.toml", "crackqa.toml.txt", "crackqa.toml.toml", "CrackQA.toml")
 _INI_FILES = ("setup.cfg", "tox.ini", "pytest.ini")
 _OUR_HEADER = re.compile(r"^\s*\[(tools?[.:])?crack[-_]?qa\b[^\]]*\]", re.I | re.M)
-_OUR_TABLES = ("thresholds", "preprocess", "graph", "baseline", "robustness", "columns", "labels")
+_OUR_TABLES = (
+    "thresholds",
+    "preprocess",
+    "graph",
+    "baseline",
+    "robustness",
+    "columns",
+    "labels",
+    "production",
+    "tiles",
+)
 
 
 def find_config(start: Path) -> Path | None:

@@ -41,6 +41,7 @@ def validated(tables: Sequence[type[Table]], given: dict[str, Any]) -> Settings:
         problem, _, place = str(error).partition(" - at `$.")
         place = place.rstrip("`").replace("[...]", f".{ANY_NAME}")
         problem = problem.replace(" | null", "").replace("`object`", "a table")
+        problem += "; to go without it, remove it" if problem.endswith("got `bool`") else ""
         raise CrackQAError(
             f"The setting {place} is not valid: {problem}. See docs/settings.md for its form."
         ) from None
@@ -97,7 +98,10 @@ def _unknown_key(name: str, table: tuple[str, ...], root: Key) -> str:
         return f"under [{'.'.join(path)}]" if path else "at the top, above the first [table]"
 
     message, tables = f'Unknown key "{name}" {where(table)}.', dict(root.walk())
+    if table == ("baseline",) and name == "production":
+        return f"{message} Put the baseline's own `crack_threshold` under [baseline]."
     if homes := [path for path, key in tables.items() if name in key.inner]:
-        return f"{message} It belongs {where(min(homes, key=len))}."
+        nearest = min(homes, key=lambda home: (home[:1] != table[:1], len(home)))
+        return f"{message} It belongs {where(nearest)}."
     known = tables[table].inner
     return message + (suggestion(name.lower(), known) or f" Known keys: {', '.join(known)}.")

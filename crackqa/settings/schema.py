@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from crackqa.errors import CrackQAError
 from crackqa.record import ScoreKind
@@ -16,6 +16,8 @@ SomeTable = TypeVar("SomeTable", bound=Table)
 
 
 def check_share(key: str, value: float | None, *, may_be_one: bool = False) -> None:
+    if value is True:
+        raise CrackQAError(f"{key} must be a fraction, such as 0.90, or false; not true.")
     if value is None or 0 <= value < 1 or (may_be_one and value == 1):
         return
     if 1 < value < 100:
@@ -66,6 +68,52 @@ class Preprocess(Table, frozen=True):
             raise CrackQAError("[preprocess] size must be [height, width], each from 1 to 8192.")
 
 
+class Production(Table, frozen=True):
+    """[production]: what the model meets in service, and how its scores become decisions."""
+
+    prevalence: float | None = None
+    crack_threshold: float | None = None
+    review_below: float | None = None
+
+    def __post_init__(self) -> None:
+        for key, value in structs.asdict(self).items():
+            check_share(f"[production] {key}", value)
+        if self.prevalence == 0:
+            raise CrackQAError("[production] prevalence must be above 0. Write 0.05 for 5%.")
+
+
+class Tiles(Table, frozen=True):
+    """[tiles]: how production cuts a frame, and when a tile counts as cracked."""
+
+    size: int | tuple[int, int]
+    stride: int | tuple[int, int] | None = None
+    region: tuple[int, int, int, int] | None = None
+    min_cover: float = 0.01
+
+    def __post_init__(self) -> None:
+        check_share("[tiles] min_cover", self.min_cover)
+        if min(*self.shape, *self.steps) < 1:
+            raise CrackQAError("[tiles] size and stride are in pixels, and must be 1 or more.")
+        left, top, right, bottom = self.region or (0, 0, *self.shape[::-1])
+        if min(left, top) < 0 or right - left < self.shape[1] or bottom - top < self.shape[0]:
+            raise CrackQAError(
+                f"[tiles] region = {[left, top, right, bottom]} must be [left, top, right, bottom] "
+                "in pixels, with room for a tile."
+            )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return _both_ways(self.size)
+
+    @property
+    def steps(self) -> tuple[int, int]:
+        return _both_ways(self.size if self.stride is None else self.stride)
+
+
+def _both_ways(pixels: int | tuple[int, int]) -> tuple[int, int]:
+    return (pixels, pixels) if isinstance(pixels, int) else pixels
+
+
 class Settings(Table, frozen=True):
     """All of a run's settings; `of` gives those of a check."""
 
@@ -95,6 +143,8 @@ class Settings(Table, frozen=True):
     demo: Annotated[bool, Verify.BY_OWNER] = False
     graph: Annotated[Graph, Verify.BY_OWNER] = Graph()
     preprocess: Annotated[Preprocess, Verify.BY_OWNER] = Preprocess()
+    production: Production = Production()
+    tiles: Tiles | None = None
     config: Annotated[str | None, Form.INTERNAL] = None
     """The file that these were read from."""
     of_checks: Annotated[tuple[Any, ...], Form.INTERNAL] = ()

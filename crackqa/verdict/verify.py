@@ -17,12 +17,13 @@ from crackqa.models.locate import file_sha256, locate, model_sha256, other_model
 from crackqa.models.metadata import teachable_machine_names
 from crackqa.models.model import stated_names
 from crackqa.record import FORMAT, Record
-from crackqa.samples.dataset import list_dataset
+from crackqa.samples.classes import no_crack_class
 from crackqa.samples.label_map import classes_for
+from crackqa.samples.listing import list_dataset
 from crackqa.scoring.stream import prefetch_map
 from crackqa.settings.keys import Verify, value_at
 from crackqa.settings.load import validated
-from crackqa.settings.schema import Settings
+from crackqa.settings.schema import Production, Settings
 from crackqa.text import listing
 
 
@@ -127,6 +128,9 @@ def _about_the_settings(record: Record, wanted: Settings) -> Iterator[str]:
     yield from _about_the_data(record, ran, wanted)
     yield from _about_the_gates(record, plan)
     yield from wiring_objections("run's", record.model, wanted.preprocess, ran.graph, wanted.graph)
+    sides = (no_crack_class(plan.scope.classes, one) for one in (ran, wanted))
+    if len(set(sides)) > 1 and (wanted.production != Production() or wanted.tiles):
+        yield "The run took another class for `no_crack`."
     yield from _by_their_rules(ran, wanted)
     for check in plan.checks:
         yield from check.objections(ran, record)
@@ -141,7 +145,7 @@ def _by_their_rules(ran: Settings, wanted: Settings) -> Iterator[str]:
     for path, rule in wanted.keys().rules():
         name, used, value = ".".join(path), value_at(theirs, path), value_at(ours, path)
         if (
-            (rule is Verify.SAME and used != value)
+            (rule is Verify.SAME and (used != value or (used is False) != (value is False)))
             or (rule is Verify.SAME_IF_SET and value not in (None, used))
             or (rule is Verify.AT_LEAST and (used or 0) < (value or 0))
         ):
@@ -156,7 +160,9 @@ def _about_the_data(record: Record, ran: Settings, wanted: Settings) -> Iterator
             yield f"The run's data has sha256 {record.data.sha256}, not the pinned data_sha256."
     elif wanted.data and os.path.exists(wanted.data):
         data = list_dataset(wanted, _stated_names(record))
-        hashes = list(prefetch_map(file_sha256, map(data.file, range(len(data)))))
+        files = list(dict.fromkeys(map(data.file, range(len(data)))))
+        of_file = dict(zip(files, prefetch_map(file_sha256, files), strict=True))
+        hashes = [sample.sha256(of_file[sample.file]) for sample in data.samples()]
         if data.sha256(hashes, gated_columns(ran)) != record.data.sha256:
             yield (
                 f"The run was on other data: the images or labels of {record.data.path} were not "

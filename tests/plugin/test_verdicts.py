@@ -360,3 +360,23 @@ def crackqa_model():
 """
     assert gate(tests=model, model=None).outcome == ("accepted", 0)
     assert 150 < sum(map(int, (pytester.path / "calls").read_text().split())) < 200
+
+
+@pytest.mark.parametrize(
+    ("value", "verdict"), [(3, "accepted"), (7, "rejected"), ("nan", "rejected")]
+)
+def test_an_own_gate_records_its_figure(value, verdict, gate, pytester):
+    result = gate(
+        tests="import numpy\ndef test_memory(crackqa_measure):\n"
+        f"    crackqa_measure(numpy.float32('{value}'), at_most=numpy.int64(5), unit='GB')"
+    )
+    own = result.verdict["gates"][-1]
+    assert (result.verdict["verdict"], own["threshold"], own["unit"]) == (verdict, 5, "GB")
+    if value != "nan":
+        assert own["value"] == value
+        texts = [
+            (pytester.path / "reports" / name).read_text("utf-8")
+            for name in ("report.html", "summary.md", "junit.xml")
+        ]
+        assert all(f"{value} GB" in text for text in (result.text, *texts[:2]))
+        assert f'name="value" value="{value}.0"' in texts[2]

@@ -6,7 +6,7 @@ from PIL import Image
 
 from crackqa import CrackQAError, evaluate
 from crackqa.checks import load_settings
-from crackqa.samples.dataset import list_dataset
+from crackqa.samples.listing import list_dataset
 
 import kit
 

@@ -7,7 +7,7 @@ import pytest
 from crackqa import CrackQAError, evaluate
 from crackqa.checks import load_settings
 from crackqa.samples.classes import DEFAULT_NAMES
-from crackqa.samples.dataset import list_dataset
+from crackqa.samples.listing import list_dataset
 from crackqa.verdict.verify import objections
 
 import kit

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import keras
 import pytest
+from msgspec.structs import replace
 
 from crackqa import evaluate
 from crackqa.checks import load_settings
@@ -48,6 +49,12 @@ STRICTER = {
     "slices": ["road"],
     "slice": {"road": 0.5},
     "swap": [0, 1],
+    "survey": "other",
+    "alarm_precision": 0.99,
+    **dict.fromkeys(["prevalence", "crack_threshold", "review_below", "min_cover"], 0.25),
+    **dict.fromkeys(["max_review", "max_size_mb", "max_latency_ms"], 0.001),
+    "stride": 3,
+    "region": [0, 0, 20, 20],
 }
 # These ease a run, so it is the run that must have had them.
 EASIER = {"untested": ["no_crack"], "demo": True}
@@ -63,6 +70,7 @@ def run(tmp_path_factory, good):
         "baseline": {"model": folder / "m.keras"},
         "robustness": {"darker": {"limit": 0.9}},
         "thresholds": {"crack_accuracy": 0.5},
+        "production": {"prevalence": 0.1, "review_below": 0.1},
     }
     return evaluate(folder / "m.keras", good, **settings).record, settings
 
@@ -90,4 +98,8 @@ def test_verify_compares(path, run, checkpoint, tmp_path):
     value = STRICTER[name]
     for step in reversed(path):
         value = {step.replace("NAME", "darker" if path[0] == "robustness" else "block"): value}
+    if path[0] == "tiles":
+        settings = settings | {"tiles": {"size": 8}}
+        record = replace(record, settings=record.settings | {"tiles": {"size": 8}})
+        assert found(record, settings) == []
     assert found(record, merged(settings, value))

@@ -1,4 +1,4 @@
-"""The training images, which are only searched for leaks and so need no labels."""
+"""Images that need no labels: the training set, which is searched for leaks, and a survey."""
 
 import hashlib
 import os
@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from crackqa.errors import CrackQAError
 from crackqa.samples.columns import with_paths
-from crackqa.samples.dataset import require_set
 from crackqa.samples.folders import list_folder
 from crackqa.samples.formats import read_label_file
+from crackqa.samples.frames import coco, yolo
+from crackqa.samples.listing import require_set
 from crackqa.samples.manifest import manifest_paths
 from crackqa.samples.table import plain_path
 from crackqa.settings.schema import Columns, Settings
@@ -34,7 +35,7 @@ _IMAGE_NAME = re.compile(r"(?<![^\s,;\"])[^\s,;\"]+\.(?:jpe?g|png|bmp|tiff?|webp
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class ImageSet:
     """Its images and the files passed over, relative to `root`."""
 
     root: str
@@ -50,7 +51,7 @@ class TrainingSet:
         return hashlib.sha256(ascii(entries).encode()).hexdigest()
 
 
-def list_training_set(sources: Sequence[str], settings: Settings) -> TrainingSet:
+def list_training_set(sources: Sequence[str], settings: Settings) -> ImageSet:
     """All the folders and manifests as one set, whose root lies above them all."""
     sets = [_list_one(source, settings) for source in sources]
     root = os.path.commonpath([one.root for one in sets])
@@ -60,14 +61,34 @@ def list_training_set(sources: Sequence[str], settings: Settings) -> TrainingSet
         prefix = "" if one.root == root else Path(one.root).relative_to(root).as_posix() + "/"
         paths |= {path if os.path.isabs(path) else prefix + path: None for path in one.paths}
         ignored += [prefix + path for path in one.ignored]
-    return TrainingSet(root, list(paths), ignored)
+    return ImageSet(root, list(paths), ignored)
 
 
-def _list_one(source: str, settings: Settings) -> TrainingSet:
-    require_set(source, "training")
+def list_survey(source: str, settings: Settings) -> ImageSet:
+    require_set(source, "survey")
+    if source.lower().endswith((".yaml", ".yml", ".json")):
+        raise CrackQAError(
+            f"A survey needs no labels. In place of {source}, name its images' folder."
+        )
     if os.path.isdir(source):
+        found = ImageSet(source, list_folder(source).images, [])
+    else:
+        found = _list_label_file(source, settings)
+    if not found.paths:
+        raise CrackQAError(f"The survey {source} holds no images. Check the path.")
+    return found
+
+
+def _list_one(source: str, settings: Settings) -> ImageSet:
+    require_set(source, "training")
+    if yolo.is_yaml(source):
+        paths = yolo.images_of_split(source, "train", settings)
+        found = ImageSet(os.path.dirname(source), paths, [])
+    elif coco_set := coco.read(source, None, replace(settings, images=None)):
+        found = ImageSet(coco_set.root, [frame.path for frame in coco_set.frames], [])
+    elif os.path.isdir(source):
         listed = list_folder(source)
-        found = TrainingSet(source, listed.images, [path for path, _ in listed.ignored])
+        found = ImageSet(source, listed.images, [path for path, _ in listed.ignored])
     else:
         found = _list_label_file(source, settings)
     stems = {os.path.splitext(os.path.basename(path))[0] for path in found.paths}
@@ -82,7 +103,7 @@ def _list_one(source: str, settings: Settings) -> TrainingSet:
     return found
 
 
-def _list_label_file(file: str, settings: Settings) -> TrainingSet:
+def _list_label_file(file: str, settings: Settings) -> ImageSet:
     """It may be in the validation file's form, and then shares its settings."""
     usual = replace(settings, columns=Columns())
     table = read_label_file(file, usual)
@@ -92,7 +113,7 @@ def _list_label_file(file: str, settings: Settings) -> TrainingSet:
         os.path.isfile(os.path.join(folder, plain_path(p))) for p in table.column("path")
     )
     images = None if is_beside else settings.images
-    return TrainingSet(images or folder, manifest_paths(table, images), [])
+    return ImageSet(images or folder, manifest_paths(table, images), [])
 
 
 def _is_harmless(file: Path, images: set[str]) -> bool:
