@@ -81,7 +81,7 @@ def python(package, good, tmp_path):
     (tmp_path / "test_gate.py").write_text("from crackqa.suite import *")
 
     def run(toy, *words):
-        settings = f'model = "model.toy"\ndata = "{good}"\n[toy]\n{toy}'
+        settings = f'model = "model.toy"\ndata = "{good.as_posix()}"\n[toy]\n{toy}'
         (tmp_path / "crackqa.toml").write_text(settings)
         environment = {**os.environ, "PYTHONPATH": f"{package}{os.pathsep}{tmp_path}"}
         done = subprocess.run(

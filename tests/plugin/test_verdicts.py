@@ -25,7 +25,7 @@ def gate(request, pytester, checkpoint, good):
     """Runs a user's project, whose reports folder holds a stale verdict."""
 
     def run(*options, tests="", settings="", model=checkpoint, data=good):
-        lines = [f'{key} = "{value}"' for key, value in (("model", model), ("data", data)) if value]
+        lines = [f"{key} = '{value}'" for key, value in (("model", model), ("data", data)) if value]
         (pytester.path / "crackqa.toml").write_text("\n".join([*lines, settings]))
         pytester.makepyfile(test_gate=SUITE + tests)
         (pytester.path / "reports").mkdir(exist_ok=True)
