@@ -7,15 +7,16 @@ from crackqa.errors import CrackQAError
 from crackqa.version import __version__
 
 if TYPE_CHECKING:
-    from crackqa.evaluation import Evaluation, evaluate
+    from crackqa.evaluation import evaluate
     from crackqa.metrics.confusion import ConfusionMatrix
+    from crackqa.result import Evaluation
 
 __all__ = ["ConfusionMatrix", "CrackQAError", "Evaluation", "__version__", "evaluate"]
 
 # Every pytest run imports this package for its plugin, so the rest loads on first use.
 _HOMES = {
     "ConfusionMatrix": "crackqa.metrics.confusion",
-    "Evaluation": "crackqa.evaluation",
+    "Evaluation": "crackqa.result",
     "evaluate": "crackqa.evaluation",
 }
 

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,85 +16,34 @@ from crackqa.checking.check import CheckContext, Scope
 from crackqa.checking.copies import gates_of, run_checks, with_further_copies
 from crackqa.checking.diagnosis import diagnose
 from crackqa.checks import Plan, gated_columns, load_settings
-from crackqa.errors import CrackQAError, explained
-from crackqa.metrics.confusion import ConfusionMatrix
+from crackqa.checks.baseline import without_baseline_file
+from crackqa.errors import CrackQAError
+from crackqa.models.locate import file_sha256
 from crackqa.models.model import Model, stated_names
 from crackqa.pixels.preprocess import decoding_of
-from crackqa.record import FORMAT, DataRecord, Finding, Gate, Metrics, ModelRecord, Record, Verdict
+from crackqa.record import (
+    FORMAT,
+    DataRecord,
+    ModelRecord,
+    Record,
+    Uncorrected,
+)
+from crackqa.result import Evaluation
+from crackqa.samples.corrections import changes_of
 from crackqa.samples.dataset import Dataset
 from crackqa.samples.listing import list_dataset
 from crackqa.scoring.cache import Cache
 from crackqa.scoring.pictures import PictureService
-from crackqa.scoring.predictions import Predictions, measure
+from crackqa.scoring.predictions import measure
 from crackqa.scoring.scored_model import PredictionSource, is_predictions_file, open_source, score
 from crackqa.scoring.scorer import ScoringContext
-from crackqa.settings.schema import Settings, as_builtins
+from crackqa.scoring.view import View
+from crackqa.settings.schema import Settings
 from crackqa.terminal import terminal_name
 from crackqa.verdict.decision import decide
 from crackqa.verdict.provenance import provenance
 
 OnScored = Callable[[Record], None] | None
-
-
-@dataclass(frozen=True, repr=False)
-class Evaluation:
-    """The result of judging a model. It is true only if the model was accepted."""
-
-    record: Record
-    """What verdict.json holds."""
-    predictions: Predictions
-    pictures: PictureService
-    inputs: list[str]
-    """The files and folders that it read, which no report may overwrite."""
-    alternatives: list[tuple[str, object]]
-    """Unless it was rejected, the other values for what it assumed under [preprocess]."""
-
-    def __bool__(self) -> bool:
-        return self.accepted
-
-    def __repr__(self) -> str:
-        failures = "".join(f"\n  {gate.message}" for gate in self.record.failed)
-        return f"<Evaluation: {self.verdict}{failures}>"
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.record.verdict
-
-    @property
-    def accepted(self) -> bool:
-        return self.verdict == "accepted"
-
-    @property
-    def matrix(self) -> ConfusionMatrix:
-        return self.predictions.matrix
-
-    @property
-    def metrics(self) -> Metrics:
-        assert self.record.metrics is not None
-        return self.record.metrics
-
-    @property
-    def gates(self) -> list[Gate]:
-        return self.record.gates
-
-    @property
-    def findings(self) -> list[Finding]:
-        return self.record.findings
-
-    def gate(self, gate_id: str) -> Gate:
-        return {gate.id: gate for gate in self.gates}[gate_id]
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(as_builtins(self.record))
-
-    def write_reports(self, folder: str | os.PathLike[str]) -> None:
-        """Write the files that the command writes, in place of any that are there."""
-        from crackqa.report.folder import ReportFolder
-
-        failure = explained(f"Cannot write to {folder}", "Name a folder that can be written.")
-        with failure, ReportFolder(Path(folder).absolute()) as reports:
-            reports.claim(self.inputs)
-            reports.write(self.record, self.pictures)
 
 
 def evaluate(
@@ -118,7 +67,8 @@ def data_for(settings: Settings) -> Dataset:
 
 
 def plan_for(settings: Settings, data: Dataset) -> Plan:
-    return Plan(Scope(settings, data.classes, data.column, not is_predictions_file(settings.model)))
+    has_model = not is_predictions_file(settings.model)
+    return Plan(Scope(settings, data.classes, data.column, has_model, data.corrections))
 
 
 def open_model(given: object, settings: Settings, data: Dataset) -> PredictionSource:
@@ -127,14 +77,22 @@ def open_model(given: object, settings: Settings, data: Dataset) -> PredictionSo
 
 
 @contextmanager
-def scoring_context(settings: Settings, terminal: str | None) -> Iterator[ScoringContext]:
+def scoring_context(
+    settings: Settings, terminal: str | None, cache: Cache | None = None, views: Sequence[View] = ()
+) -> Iterator[ScoringContext]:
+    opened = closing(Cache(settings)) if cache is None else nullcontext(cache)
     # The libraries' warnings are noise here, and `-W error` must not turn them into faults.
-    with closing(Cache(settings)) as cache, warnings.catch_warnings(action="ignore"):
-        yield ScoringContext(settings, cache, terminal)
+    with opened as cache, warnings.catch_warnings(action="ignore"):
+        yield ScoringContext(settings, cache, terminal, views)
 
 
 def examine(
-    plan: Plan, data: Dataset, model: object, terminal: str | None, on_scored: OnScored = None
+    plan: Plan,
+    data: Dataset,
+    model: object,
+    terminal: str | None,
+    on_scored: OnScored = None,
+    scoring: ScoringContext | None = None,
 ) -> Evaluation:
     """`on_scored` gets an early record, with the matrix and the gates as planned."""
     settings, checks, perturbations = plan.scope.settings, plan.checks, plan.perturbations
@@ -145,12 +103,11 @@ def examine(
         )
     for check in checks:
         check.prepare()
-    with scoring_context(settings, terminal) as scoring:
+    with nullcontext(scoring) if scoring else scoring_context(settings, terminal) as scoring:
         scored = score(source, settings.preprocess, data, scoring, perturbations)
-        sha256 = _pinned(data.sha256(scored.predictions.hashes, gated_columns(settings)), settings)
         record = structs.replace(
             begin_record(settings, plan, verdict="incomplete", model=scored.record),
-            data=DataRecord(data.source, sha256, len(data), dict(data.ignored), data.left_out),
+            data=_data_record(data, scored.predictions.hashes, settings),
             confusion_matrix=scored.predictions.matrix.counts.tolist(),
             gates=[gate.unmeasured() for gate in plan.gates],
         )
@@ -181,8 +138,32 @@ def examine(
         details=details,
         cache=dict(scoring.reuse) if settings.cache else {},
     )
+    if settings.corrections and changes_of(data.corrections):
+        without = _uncorrected(settings, data, source, terminal)
+        record = structs.replace(record, data=structs.replace(record.data, uncorrected=without))
     alternatives = [] if is_rejected else other_choices(scored)
-    return Evaluation(record, scored.predictions, pictures, settings.paths(), alternatives)
+    return Evaluation(
+        record, scored.predictions, pictures, settings.paths(), alternatives, context.unit
+    )
+
+
+def _uncorrected(
+    settings: Settings, data: Dataset, source: PredictionSource, terminal: str | None
+) -> Uncorrected:
+    plain = structs.replace(settings, corrections=None, data_sha256=None, require=())
+    error = None
+    # A baseline's predictions.csv may lack the excluded images.
+    for given in (plain, without_baseline_file(plain)):
+        if given is not None:
+            try:
+                original = replace(data_for(given), corrections=data.corrections)
+                result = examine(plan_for(given, original), original, source, terminal)
+            except CrackQAError as refusal:
+                error = str(refusal)
+                continue
+            failed = [gate.id for gate in result.record.failed]
+            return Uncorrected(result.verdict, failed, result.metrics.accuracy, given is plain)
+    return Uncorrected("error", error=error)
 
 
 def begin_record(settings: Settings | None, plan: Plan | None, **fields: Any) -> Record:
@@ -199,15 +180,19 @@ def begin_record(settings: Settings | None, plan: Plan | None, **fields: Any) ->
         early |= {"classes": classes.names, "folders": classes.folders}
         early |= {"outputs": classes.output_names}
         early |= {"untested": tuple(classes.names[index] for index in classes.untested)}
-        early |= {"eased": plan.eased(), "not_checked": plan.not_checked()}
+        eased = plan.eased()
+        early |= {"eased": [one.note for one in eased], "not_checked": plan.not_checked()}
+        early |= {"eased_in_plain_words": [one.in_plain_words for one in eased]}
     return Record(format=FORMAT, **provenance(), **early | fields)
 
 
-def _pinned(sha256: str, settings: Settings) -> str:
+def _data_record(data: Dataset, hashes: list[str], settings: Settings) -> DataRecord:
+    sha256 = data.sha256(hashes, gated_columns(settings))
     if settings.data_sha256 is not None and settings.data_sha256.lower() != sha256:
         raise CrackQAError(
             f"{settings.data} is not the pinned validation set: an image, a label, or a value "
             "of the `group` column or a gated slice's was added, "
             f'removed or changed. Restore it or, if that was meant, set data_sha256 = "{sha256}".'
         )
-    return sha256
+    reviewed = data.corrections, settings.corrections and file_sha256(settings.corrections)
+    return DataRecord(data.source, sha256, len(data), dict(data.ignored), data.left_out, *reviewed)

@@ -28,9 +28,10 @@ def _(message: str, /, **values: Any) -> Text:
 
 
 def joined(separator: str, *parts: str | None) -> Text:
-    """Those of the parts that are not empty."""
+    """Those of the parts that are not empty. The separator is translated too."""
     values = {f"p{number}": part for number, part in enumerate(filter(None, parts))}
-    return Text(separator.join(f"{{{name}}}" for name in values), values)
+    form = "{separator}".join(f"{{{name}}}" for name in values)
+    return Text(form, {**values, "separator": Text(separator, {})})
 
 
 @cache

@@ -107,6 +107,33 @@ class ModelRecord(Struct, frozen=True):
     """The files of other models that the folder held, with their checksums."""
 
 
+class Correction(Struct, frozen=True):
+    """A row of corrections.csv, and what it did."""
+
+    path: str
+    sha256: str
+    label: str
+    exclude: bool
+    note: str
+    was: str
+    """The image's class in the data."""
+
+    @property
+    def relabels(self) -> bool:
+        return not self.exclude and self.label != self.was
+
+
+class Uncorrected(Struct, frozen=True):
+    """crackqa's own gates, on the data as it is."""
+
+    verdict: Verdict
+    failed: list[str] = []
+    accuracy: float | None = None
+    has_baseline: bool = True
+    """False if its predictions.csv lacks the excluded images."""
+    error: str | None = None
+
+
 class DataRecord(Struct, frozen=True):
     """The validation set."""
 
@@ -117,6 +144,10 @@ class DataRecord(Struct, frozen=True):
     """Each with its reason."""
     left_out: dict[str, int] = {}
     """How many images [labels] leaves out, by their word."""
+    corrections: list[Correction] = []
+    corrections_sha256: str | None = None
+    """Of the file."""
+    uncorrected: Uncorrected | None = None
 
 
 @dataclass(frozen=True)
@@ -239,6 +270,7 @@ class Record(Struct, frozen=True, kw_only=True):
     missing: list[str] = []
     """Required gates that did not report."""
     eased: list[str] = []
+    eased_in_plain_words: list[str] = []
     findings: list[Finding] = []
     not_checked: list[str] = []
     baseline: Comparison | None = None

@@ -56,7 +56,7 @@ def itemised(items: Iterable[str]) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(word, list(known), n=1)
-    return f' Did you mean "{nearest[0]}"?' if nearest else ""
+    return _(' Did you mean "{word}"?', word=nearest[0]) if nearest else ""
 
 
 def toml_value(value: object) -> str:

@@ -26,7 +26,18 @@ ORDER = [
         "verdict",
         "report",
     ),
-    *("evaluation", "options", "run", "plugin", "suite", "training", "demo", "cli"),
+    *(
+        "result",
+        "evaluation",
+        "comparison",
+        "options",
+        "run",
+        "plugin",
+        "suite",
+        "training",
+        "demo",
+        "cli",
+    ),
 ]
 ONLY_IN = {
     "pytest": {"plugin", "suite", "cli"},

@@ -1,21 +1,22 @@
 """What a check is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.checking import wording
+from crackqa.checking.concerns import Concern, Tier, concern_of
 from crackqa.matching.groups import components, equal_pairs
 from crackqa.matching.images import images_of
 from crackqa.matching.places import Grouping, Places
 from crackqa.pixels.perturbations import Perturbation
 from crackqa.pixels.preprocess import decoding_of
-from crackqa.record import SHARE, Finding, Gate, Record
+from crackqa.record import SHARE, Correction, Finding, Gate, Record
 from crackqa.samples.classes import Classes
 from crackqa.samples.dataset import Dataset
 from crackqa.scoring.predictions import Predictions
@@ -35,6 +36,7 @@ class Scope:
     """The values of a manifest column."""
     has_model: bool
     """False where a predictions.csv stands in."""
+    corrections: Sequence[Correction] = ()
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,15 @@ class CheckResult:
     """For the record, under the check's name; its section gets them as `details`."""
 
 
+class Easing(NamedTuple):
+    """Something that makes the exam easier than the default."""
+
+    note: str
+    """For the verdict line."""
+    in_plain_words: str
+    """For a client, with no setting or id in it."""
+
+
 class Check(Generic[SomeTable]):
     """One check: its settings, its gates, what makes it easier, its words and its section."""
 
@@ -155,6 +166,11 @@ class Check(Generic[SomeTable]):
     """A Jinja template, shown if there are details. It also has `record` and `gallery`."""
     hints: ClassVar[dict[str, str]] = {}
     """For each name that `not_checked` may give, the words that say how to have it checked."""
+    plain_hints: ClassVar[dict[str, str]] = {}
+    """The same for a client: what was not tested."""
+    advice: ClassVar[str] = ""
+    """What to do about a failure, unless its message says."""
+    tier: ClassVar[Tier] = Tier.FAILURE
     priority: ClassVar[int] = 1
     """In a list of what was not checked, the lowest comes first."""
     uses_predictions: ClassVar[bool] = True
@@ -184,7 +200,7 @@ class Check(Generic[SomeTable]):
     def run(self, context: CheckContext) -> CheckResult:
         raise NotImplementedError
 
-    def eased(self) -> Iterable[str]:
+    def eased(self) -> Iterable[Easing]:
         """What makes it easier than the default, other than a planned gate's threshold."""
         return ()
 
@@ -203,6 +219,22 @@ class Check(Generic[SomeTable]):
     @staticmethod
     def inputs(record: Record) -> dict[str, str]:
         """Lines to stand beside the model and the data, by their labels."""
+        return {}
+
+    @classmethod
+    def anchor(cls) -> str:
+        """The id of its part of the page."""
+        return (cls.link or cls.title or "gates").lower().replace(" ", "-")
+
+    @classmethod
+    def concerns(cls, record: Record) -> Iterable[Concern]:
+        """Each of its failed gates must be in one."""
+        failed = [gate for gate in record.failed if gate.kind in cls.tests]
+        return [concern_of(failed, cls.anchor(), cls.advice, tier=cls.tier)] if failed else []
+
+    @staticmethod
+    def marks(record: Record) -> dict[str, Collection[str]]:
+        """Words that the gallery puts on the images of these paths."""
         return {}
 
     @staticmethod

@@ -10,7 +10,7 @@ from crackqa.checking.wording import sentence
 from crackqa.i18n import _
 from crackqa.metrics.paired import Paired
 from crackqa.record import Gate
-from crackqa.text import exact, percent, plain_percent, points
+from crackqa.text import exact, percent, points
 
 LEVEL = 0.05
 
@@ -27,7 +27,6 @@ def regression_gate(
     figures = {
         "before": percent(before),
         "after": percent(before - drop),
-        "drop": percent(drop, limit),
     }
     figures |= {"change": points(-float(drop)), "low": points(-high), "high": points(-low)}
     change = _(
@@ -40,7 +39,8 @@ def regression_gate(
     if p <= LEVEL:
         clauses.append(_("the drop is real (p = {p:.2g})", p=p))
     if drop > exact(limit):
-        figures["limit"] = plain_percent(limit)
+        figures["drop"] = wording.amount(planned.result(float(drop)))
+        figures["limit"] = wording.limit(limit, planned.unit)
         clauses.append(_("the drop of {drop} is over the limit of {limit}", **figures))
     margin = pair.margin(exact(limit), LEVEL, other_ps)
     gate = planned.result(float(drop), len(clauses) == 1, interval=(low, high), margin=margin)

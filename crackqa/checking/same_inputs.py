@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from crackqa.record import ModelRecord, Record
 from crackqa.scoring.input_spec import resolve_input
@@ -12,7 +13,9 @@ def is_same_place(record: Record, used: str | None, wanted: Settings, path: str)
     """For what is not at hand: the same path, or the same from each checkout's settings file."""
     if not (used and record.config and wanted.config) or used == path:
         return used == path
-    return os.path.relpath(used, record.config) == os.path.relpath(path, wanted.config)
+    with suppress(ValueError):  # one of them lies on another drive
+        return os.path.relpath(used, record.config) == os.path.relpath(path, wanted.config)
+    return False
 
 
 def wiring_objections(

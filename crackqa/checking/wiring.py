@@ -52,7 +52,7 @@ class Trial:
 
     def described(self, classes: Classes) -> str:
         changes = self.top_level(classes) | self.settings
-        return " and ".join(f"{key} = {toml_value(value)}" for key, value in changes.items())
+        return joined(" and ", *(f"{key} = {toml_value(value)}" for key, value in changes.items()))
 
 
 @dataclass(frozen=True)

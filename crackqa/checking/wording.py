@@ -6,6 +6,13 @@ from crackqa.i18n import _, joined
 from crackqa.record import LOSS, SHARE, Gate
 from crackqa.text import counted, percent, plain_percent, points
 
+VERDICTS = {
+    "accepted": _("ACCEPTED"),
+    "incomplete": _("INCOMPLETE"),
+    "rejected": _("REJECTED"),
+    "error": _("ERROR"),
+}
+
 
 class Row(NamedTuple):
     """A gate's cells in a table."""
@@ -22,14 +29,16 @@ def sentence(*clauses: str | None) -> str:
 
 
 def limit(threshold: float, unit: str) -> str:
-    return (
-        plain_percent(threshold) if unit in (SHARE, LOSS) else f"{threshold:,.15g} {unit}".strip()
-    )
+    if unit == LOSS:
+        return _("{n} points", n=plain_percent(threshold).removesuffix("%"))
+    return plain_percent(threshold) if unit == SHARE else joined(" ", f"{threshold:,.15g}", unit)
 
 
 def amount(gate: Gate) -> str:
     assert gate.value is not None
-    if gate.unit in (SHARE, LOSS):
+    if gate.unit == LOSS:
+        return _("{n} points", n=percent(gate.value, gate.threshold).removesuffix("%"))
+    if gate.unit == SHARE:
         tally = " ({}/{})".format(*gate.tally) if gate.tally else ""
         return percent(gate.value, gate.threshold) + tally
     if gate.tally:
@@ -51,10 +60,12 @@ def standing(gate: Gate, confidence: float | None = None) -> str:
         }
         value = _("{value}, lower bound {bound} at {at} confidence,", value=value, **bound)
     parts = {"subject": gate.subject, "value": value, "limit": limit(gate.threshold, gate.unit)}
+    if gate.unit == LOSS:
+        parts["value"] = _("a loss of {points}", points=value)
     if gate.at_most and gate.passed:
-        return _("{subject} {value}, within the limit of {limit}", **parts)
+        return _("{subject}: {value}, within the limit of {limit}", **parts)
     if gate.at_most:
-        return _("{subject} {value}, over the limit of {limit}", **parts)
+        return _("{subject}: {value}, over the limit of {limit}", **parts)
     if gate.passed:
         return _("{subject} {value} exceeds {limit}", **parts)
     return _("{subject} {value} does not exceed {limit}", **parts)
@@ -73,7 +84,8 @@ def margin(images: int | None, *, is_exact: bool = True) -> str:
 def row(gate: Gate) -> Row:
     result = {True: _("pass"), False: _("FAIL"), None: _("not run")}[gate.passed]
     value, threshold = gate.value, gate.threshold
-    name = gate.subject if gate.kind == "own" else gate.id
+    # An id is English, so another language may put the subject beside it.
+    name = gate.subject if gate.kind == "own" else _("{id}", id=gate.id, subject=gate.subject)
     if threshold is None or value is None:
         return Row(name, "", "", "", result)
     if gate.unit == LOSS:  # shown as the change that it is
@@ -81,8 +93,8 @@ def row(gate: Gate) -> Row:
         change = ("+" if value < 0 else "") + percent(-value + 0.0, -threshold).removesuffix("%")
         needs = f">= {plain_percent(-threshold + 0.0).removesuffix('%')}"
         interval: str = _("{low} to {high}", low=points(-high), high=points(-low))
-        return Row(name, _("{change} points", change=change), needs, interval, result)
-    needs = f"{'<=' if gate.at_most else '>'} {limit(threshold, gate.unit)}"
+        return Row(name, _("{n} points", n=change), needs, interval, result)
+    needs = joined(" ", "<=" if gate.at_most else ">", limit(threshold, gate.unit))
     ends = [percent(end) if gate.unit == SHARE else f"{end:g}" for end in gate.interval or ()]
     interval = _("{low} to {high}", low=ends[0], high=ends[1]) if ends else ""
     if gate.lower_bound is not None:

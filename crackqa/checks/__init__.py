@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, Scope, perturbations_of
+from crackqa.checking.check import Check, Easing, PlannedGate, Scope, perturbations_of
 from crackqa.errors import CrackQAError
+from crackqa.i18n import _, joined
 from crackqa.pixels.preprocess import check_preprocess
 from crackqa.scoring.decisions import DecisionRule
 from crackqa.settings.keys import Verify, value_at
@@ -27,9 +28,11 @@ _MODULES = (
     "baseline",
     "leaks",
     "shortcuts",
+    "weak_spots",
     "audit",
     "slices",
     "robustness",
+    "corrections",
 )
 CHECKS: list[type[Check[Any]]] = [import_module(f"{__name__}.{name}").CHECK for name in _MODULES]
 TABLES = [check.settings_type for check in CHECKS]
@@ -59,26 +62,45 @@ class Plan:
                 f"Two gates or perturbations would be called {twice[0]}. Rename one."
             )
 
-    def eased(self) -> list[str]:
+    def eased(self) -> list[Easing]:
         """Every setting that makes the run easier than the default."""
-        notes = [
-            f"{gate.id} {wording.limit(gate.threshold, gate.unit)}"
-            + (f" ({gate.setting})" if gate.setting else "")
+        found = [
+            _easier_threshold(gate, gate.default)
             for gate in self.gates
             if gate.default is not None and gate.is_easier(gate.threshold, than=gate.default)
         ]
-        notes += [note for check in self.checks for note in check.eased()]
+        found += [one for check in self.checks for one in check.eased()]
         for word, own in self.scope.settings.labels.items():
-            if isinstance(own, tuple) and len(own) != 1:
-                notes.append(f"{word} merges {len(own)} classes" if own else f"{word} left out")
+            if own == ():
+                plain = _("Images labelled {word} were left out.", word=word)
+                found.append(Easing(_("{word} left out", word=word), plain))
+            elif isinstance(own, tuple) and len(own) > 1:
+                plain = _("{n} classes were judged as one, {word}.", word=word, n=len(own))
+                found.append(Easing(_("{word} merges {n} classes", word=word, n=len(own)), plain))
         given, usual = self.scope.settings.as_dict(), validated(TABLES, {}).as_dict()
         for path, rule in self.scope.settings.keys().rules():
-            value = value_at(given, path)
-            if rule is Verify.AT_LEAST and (value or 0) < (value_at(usual, path) or 0):
-                notes.append(f"{'.'.join(path)} {value}")
-        return notes
+            value, default = value_at(given, path), value_at(usual, path)
+            if rule is Verify.AT_LEAST and (value or 0) < (default or 0):
+                plain = _(
+                    "Less evidence was required than usual ({n}, not {usual}).",
+                    n=value,
+                    usual=default,
+                )
+                found.append(Easing(f"{'.'.join(path)} {value}", plain))
+        return found
 
     def not_checked(self) -> list[str]:
         checks, classes = sorted(self.checks, key=lambda check: check.priority), self.scope.classes
         untested = [f"recall[{classes.names[index]}]" for index in classes.untested]
         return [name for check in checks for name in check.not_checked()] + untested
+
+
+def _easier_threshold(gate: PlannedGate, default: float) -> Easing:
+    limit, usual = (wording.limit(one, gate.unit) for one in (gate.threshold, default))
+    plain = _(
+        "{subject}: the limit was {limit}, in place of the usual {usual}.",
+        subject=gate.subject,
+        limit=limit,
+        usual=usual,
+    )
+    return Easing(joined(" ", gate.id, limit, gate.setting and f"({gate.setting})"), plain)

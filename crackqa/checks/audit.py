@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from crackqa.arrays import Array
 from crackqa.checking import wiring
 from crackqa.checking.check import Check, CheckContext, CheckResult
-from crackqa.i18n import _
+from crackqa.i18n import _, joined
 from crackqa.matching.groups import members_by_key
 from crackqa.matching.twins import best_turns, is_sideways
 from crackqa.record import Finding
@@ -20,7 +20,6 @@ from crackqa.text import counted
 
 _CONFIDENT = 0.8
 _CREDIBLE = 0.7
-_MOST_SUSPECTS = 10
 
 
 class AuditCheck(Check[Table]):
@@ -66,18 +65,18 @@ class AuditCheck(Check[Table]):
         )
         report("suspect_label", words, [suspects], groups=[], shown_as="mistakes", most_shown=10)
         if data.ignored:
-            by_reason = Counter(reason for _, reason in data.ignored)
-            reasons = "; ".join(f"{count:,} {reason}" for reason, count in by_reason.items())
+            by_reason = Counter(reason for _path, reason in data.ignored)
+            reasons = joined("; ", *(joined(" ", f"{n:,}", why) for why, n in by_reason.items()))
             entries = counted(len(data.ignored), "entry was", "entries were")
             message = _("{entries} ignored: {reasons}.", entries=entries, reasons=reasons)
-            paths = [path for path, _ in data.ignored]
+            paths = [path for path, _reason in data.ignored]
             findings.append(Finding("ignored", message, paths, shown_as="names", most_shown=20))
         return CheckResult(findings=findings)
 
 
 def _shared(keys: Array, counts: Array) -> list[Array]:
     """The groups of several images, the largest first."""
-    _, kind, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    kind, sizes = np.unique(keys, return_inverse=True, return_counts=True)[1:]
     linked = np.flatnonzero(counts & (sizes[kind] > 1))
     groups = (linked[members] for members in members_by_key(keys[linked]).values())
     return sorted(groups, key=lambda group: (-len(group), group[0]))
@@ -92,7 +91,7 @@ def _clash(labels: Array, fingerprints: Array) -> bool:
 def _suspects(scored: Scored) -> Array:
     """A model that is miswired, weak or unrepeatable is no witness against a label."""
     predictions = scored.predictions
-    first, probabilities = predictions.mistakes[:_MOST_SUSPECTS], predictions.probabilities
+    first, probabilities = predictions.mistakes, predictions.probabilities
     is_weak = predictions.matrix.accuracy < _CREDIBLE or wiring.symptom(predictions)
     if (
         probabilities is None

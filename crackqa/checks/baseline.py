@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from functools import cached_property
@@ -40,29 +40,6 @@ from crackqa.settings.schema import Graph, Preprocess, Production, Settings, che
 
 _OWN_TABLES = re.compile(r"(?<=[\[.])(?<!baseline\.)(?=graph[\].]|preprocess\])")
 _SHOWN = (*OVERALL, "crack_sensitivity", "crack_specificity")
-_SECTION = """
-<p>{{ check.summary(record) }}. The baseline is {{ details.model.file or details.model.path }}
-{{ parts.model_note(details.model) }}</p>
-{% call parts.table("Metric", "Baseline", "Candidate", "Points", "Reading") %}
-{% for name, shift in details.metrics.items() if shift.is_shown %}
-{% if loop.index <= 110 %}
-<tr class="{{ 'bad' if shift.gate and record.gate(shift.gate).passed is false }}">
-<th scope="row">{{ name }}</th><td>{{ shift.before|percent }}</td>
-<td>{{ words.figure(record, name, shift.after) }}</td><td>{{ shift.change|points }}</td>
-<td class="result">{{ shift.reading }}</td></tr>
-{% endif %}
-{% endfor %}
-{% endcall %}
-<p class="note">{% if record.settings.production.review_below %}
-Here both models decide every image, with none left to review. {% endif %}
-The change in each class's precision, specificity and F1 is in verdict.json.</p>
-{% if details.turned_wrong %}
-{% set cards = gallery.mistakes(details.turned_wrong[:24]) %}
-<h3>Turned wrong <span class="note">({{ details.turned_wrong|length|number }})</span></h3>
-<div class="cards">{% for card in cards %}{{ parts.card(card) }}{% endfor %}</div>
-{{ parts.left_out(cards|length, details.turned_wrong|length, "verdict.json") }}
-{% endif %}
-"""
 
 
 class Baseline(Table, frozen=True):
@@ -94,10 +71,20 @@ class BaselineSettings(Table, frozen=True):
 class BaselineCheck(Check[BaselineSettings]):
     """Neither accuracy nor a class's recall may drop significantly, or by more than its limit."""
 
-    name, settings_type, section = "baseline", BaselineSettings, _SECTION
+    name, settings_type, section = (
+        "baseline",
+        BaselineSettings,
+        '{% include "sections/baseline.html" %}',
+    )
     title, link = _("Against the model in service"), _("Baseline")
     tests = {"no_regression": "The model is not worse than the one in service."}
     hints = {"baseline": _("baseline (give --baseline)")}
+    plain_hints = {"baseline": _("whether it is as good as the model now in use")}
+    advice = _("Look at the images that turned wrong, and at what changed in training.")
+
+    @staticmethod
+    def marks(record: Record) -> dict[str, Collection[str]]:
+        return {_("turned wrong"): record.baseline.turned_wrong} if record.baseline else {}
 
     def plan(self) -> Iterator[PlannedGate]:
         given, usual, classes = self.settings.baseline, Baseline(), self.scope.classes
@@ -107,7 +94,8 @@ class BaselineCheck(Check[BaselineSettings]):
             for name in map(classes.names.__getitem__, classes.tested)
         ]
         for name, subject, limit, default in limits if given.model is not None else ():
-            names = (f"no_regression[{name}]", "no_regression", name, subject)
+            change = _("{metric} against the baseline", metric=subject)
+            names = (f"no_regression[{name}]", "no_regression", name, change)
             yield PlannedGate(*names, limit, LOSS, at_most=True, default=default)
 
     def prepare(self) -> None:
@@ -231,6 +219,14 @@ class BaselineCheck(Check[BaselineSettings]):
             return None
         turned = len(one.turned_right), len(one.turned_wrong)
         return _("Against the baseline, {n[0]:,} turned right and {n[1]:,} turned wrong", n=turned)
+
+
+def without_baseline_file(settings: Settings) -> Settings | None:
+    """None unless the baseline is a predictions.csv."""
+    if not is_predictions_file((own := settings.of(BaselineSettings)).baseline.model):
+        return None
+    tables = (BaselineSettings() if one is own else one for one in settings.of_checks)
+    return replace(settings, of_checks=tuple(tables))
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """The model's size, and the time that it takes over one image."""
 
 import math
-import os
 import platform
 import re
 import statistics
@@ -17,7 +16,7 @@ from msgspec import Meta, Struct
 from crackqa.checking import wording
 from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
 from crackqa.errors import CrackQAError
-from crackqa.i18n import _
+from crackqa.i18n import _, joined
 from crackqa.pixels.memory import cores
 from crackqa.record import Gate
 from crackqa.scoring.predictions import sample
@@ -60,13 +59,14 @@ class BudgetCheck(Check[BudgetSettings]):
 
     name, settings_type, uses_predictions = "budgets", BudgetSettings, False
     tests = {"budget": "The model is small enough, or quick enough."}
+    advice = _("Shrink, prune or quantise the model, and judge it with this one as its baseline.")
 
     def plan(self) -> Iterator[PlannedGate]:
         given = self.settings.production
         self._latency: Latency | None = None
         for gate, subject, limit, unit in (
-            ("size", _("the model's size:"), given.max_size_mb, "MB"),
-            ("latency", _("the median time for one image:"), given.max_latency_ms, "ms"),
+            ("size", _("the model's size"), given.max_size_mb, "MB"),
+            ("latency", _("the median time for one image"), given.max_latency_ms, "ms"),
         ):
             if limit is not None and not self.scope.has_model:
                 raise CrackQAError(
@@ -99,8 +99,7 @@ def _size(planned: PlannedGate, scored: ScoredModel) -> Gate:
             f"max_size_mb needs a model's file, but {model.path} is a Python object. Name the "
             "file, or remove the limit from [production]."
         )
-    size = sum(map(os.path.getsize, {*model.files.parts.values()}))
-    return planned.result(math.ceil(size / 1000) / 1000)
+    return planned.result(math.ceil(model.files.size / 1000) / 1000)
 
 
 def _latency(scored: ScoredModel) -> Latency:
@@ -127,7 +126,7 @@ def _machine() -> str:
     processor = platform.processor() or platform.machine()
     with suppress(OSError, IndexError):  # on Linux, Python gives only the architecture
         processor = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0]
-    return f"{processor}, {counted(cores(), 'core')}, {platform.system()}"
+    return joined(", ", processor, counted(cores(), "core"), platform.system())
 
 
 CHECK = BudgetCheck

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from crackqa.checking.check import Check, CheckContext, CheckResult
+from crackqa.checking.check import Check, CheckContext, CheckResult, Easing
 from crackqa.checking.crack_view import CrackView
 from crackqa.i18n import _
 from crackqa.record import Record
@@ -51,9 +51,10 @@ class FrameCheck(Check[Table]):
     name, uses_predictions = "frames", False
     title, section = _("Frames"), '{% include "sections/frames.html" %}'
 
-    def eased(self) -> Iterator[str]:
+    def eased(self) -> Iterator[Easing]:
         if (tiles := self.scope.settings.tiles) and tiles.min_cover > Tiles(1).min_cover:
-            yield f"min_cover {tiles.min_cover:g}"
+            plain = _("More of the tiles with faint cracks were left out than usual.")
+            yield Easing(f"min_cover {tiles.min_cover:g}", plain)
 
     def run(self, context: CheckContext) -> CheckResult:
         if not (context.settings.tiles and (tiling := context.data.tiling)):

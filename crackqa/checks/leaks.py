@@ -1,7 +1,7 @@
 """Validation images whose pavement the training set shows too."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fractions import Fraction
 from typing import Annotated
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.concerns import Concern, Tier, concern_of
 from crackqa.checking.metric_gate import Subset
 from crackqa.checking.same_inputs import is_same_place
 from crackqa.checking.wording import sentence
@@ -49,12 +50,31 @@ class LeakCheck(Check[LeakSettings]):
     name, settings_type, priority = "train", LeakSettings, 0
     tests = {_ID: "No validation image shows the pavement of a training image."}
     hints = {"leakage": _("leakage (give --train)")}
+    plain_hints = {"leakage": _("whether the test images were also used in training")}
     needs_places = True
+
+    @classmethod
+    def concerns(cls, record: Record) -> Iterator[Concern]:
+        advice = _(
+            "Take them out of the set, or retrain without them; until then, trust no figure."
+        )
+        for gate in (gate for gate in record.failed if gate.kind == _ID):
+            problem = _(
+                "{n[0]:,} of {n[1]:,} validation images show pavement that was trained on",
+                n=gate.tally,
+            )
+            yield concern_of(
+                [gate], "finding-leak", advice, tier=Tier.VOIDS_METRICS, problem=problem
+            )
+
+    @staticmethod
+    def marks(record: Record) -> dict[str, Collection[str]]:
+        return {_("leaked"): one.files for one in record.findings if one.kind == "leak"}
 
     def plan(self) -> Iterator[PlannedGate]:
         if self.settings.sets:
             limit = self.settings.max_leaked
-            names, unit = (_ID, _ID, "train", _("leaked images:")), SHARE if limit else _("leaked")
+            names, unit = (_ID, _ID, "train", _("leaked images")), SHARE if limit else _("leaked")
             yield PlannedGate(*names, limit, unit, at_most=True, default=0, setting="max_leaked")
 
     def prepare(self) -> None:
@@ -75,7 +95,7 @@ class LeakCheck(Check[LeakSettings]):
                 found = with_frames(found, data, samples, decoding, context.scoring)
             self._found[context.places] = found
         leaks, too_small = self._found[context.places]
-        is_leaked = np.isin(rows, [own for own, _ in leaks])
+        is_leaked = np.isin(rows, [own for own, _other in leaks])
         parts = (_measured(context, rows[side]) for side in (is_leaked, ~is_leaked))
         named = ", ".join(self.settings.sets), training.root, len(files), training.ignored
         details = TrainRecord(*named, training.listing_sha256(), *parts)

@@ -62,6 +62,7 @@ class PrevalenceCheck(Check[PrevalenceSettings]):
     name, settings_type = "prevalence", PrevalenceSettings
     title, section = _("In service"), '{% include "sections/prevalence.html" %}'
     tests = {_ID: "At the prevalence in service, enough of the alarms are real."}
+    advice = _("Try a higher crack_threshold, or train on more sound pavement.")
 
     def plan(self) -> Iterator[PlannedGate]:
         settings, threshold = self.scope.settings, self.settings.thresholds.alarm_precision
@@ -74,7 +75,7 @@ class PrevalenceCheck(Check[PrevalenceSettings]):
             return
         self._no_crack = require_both_sides(self.scope.classes, settings, "`prevalence`")
         if threshold is not False:
-            subject = _("alarms that are real, at {p} prevalence:", p=plain_percent(prevalence))
+            subject = _("real alarms (at {p} prevalence)", p=plain_percent(prevalence))
             yield PlannedGate(_ID, _ID, "production", subject, threshold)
 
     def run(self, context: CheckContext) -> CheckResult:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.concerns import Tier
 from crackqa.i18n import _
 from crackqa.scoring.scored_model import ScoredModel
 from crackqa.settings.keys import Table
@@ -16,10 +17,12 @@ class RepeatableCheck(Check[Table]):
     name, priority, uses_predictions = "repeatable", 2, False
     tests = {_ID: "Scored again in other batches, a sample gets the same answers."}
     hints = {"repeatable": _("repeatable"), "preprocessing": _("preprocessing")}
+    plain_hints = {"repeatable": _("whether the model gives the same answers twice")}
+    tier = Tier.VOIDS_METRICS
 
     def plan(self) -> Iterator[PlannedGate]:
         if self.scope.has_model:
-            subject = _("images scored again:")
+            subject = _("images scored again")
             yield PlannedGate(_ID, _ID, "sample", subject, 0, _("changed"), at_most=True)
 
     def run(self, context: CheckContext) -> CheckResult:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckContext, CheckResult, Easing, PlannedGate
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.metrics.intervals import Evidence
@@ -50,11 +50,12 @@ class ReviewCheck(Check[ReviewSettings]):
     name, settings_type = "review", ReviewSettings
     title, section = _("Left to review"), '{% include "sections/review.html" %}'
     tests = {_ID: "Few enough images are left to a person."}
+    advice = _("Lower review_below, or raise max_review to what your people can look at.")
 
     def plan(self) -> Iterator[PlannedGate]:
         limit = self.settings.production.max_review
         if self.scope.settings.production.review_below is not None:
-            names = (_ID, _ID, "production", _("images left to review:"))
+            names = (_ID, _ID, "production", _("images left to review"))
             limit = _DEFAULT if limit is None else limit
             yield PlannedGate(*names, limit, at_most=True, default=_DEFAULT, setting="max_review")
         elif limit is not None:
@@ -62,9 +63,10 @@ class ReviewCheck(Check[ReviewSettings]):
                 "[production] max_review has no effect without `review_below`. Set that."
             )
 
-    def eased(self) -> Iterator[str]:
+    def eased(self) -> Iterator[Easing]:
         if self.planned:
-            yield f"review_below {self.scope.settings.production.review_below:g}"
+            note = f"review_below {self.scope.settings.production.review_below:g}"
+            yield Easing(note, _("Images that the model is unsure of are left to a person."))
 
     def run(self, context: CheckContext) -> CheckResult:
         if not self.planned:

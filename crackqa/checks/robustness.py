@@ -21,31 +21,19 @@ from crackqa.settings.keys import Form, Table, Verify
 from crackqa.settings.schema import Settings, check_share
 from crackqa.text import exact, percent, toml_value
 
-_SECTION = """
-{% set classes = (record.metrics.per_class|list)[:100] %}
-{% set pairs = gallery.before_and_after(details) %}
-<p>Accuracy under each change, and the points of recall that each class gains or loses.</p>
-{% call parts.table("Change", "Accuracy", "Points", *classes) %}
-{% for test in details %}
-<tr><th scope="row">{{ test.name }}</th><td>{{ test.accuracy|percent }}</td>
-<td><b>{{ (-test.lost)|points }}</b></td>
-{% for name in classes %}
-<td>{{ (test.recall[name] - test.recall_before[name])|points }}</td>
-{% endfor %}</tr>
-{% endfor %}
-{% endcall %}
-<div class="groups">
-{% for test in details %}
-<div class="group"><h3>{{ test.name }} <span class="note">(
-{%- if test.strength %}strength {{ "%g" % test.strength }}; {% endif %}
-{%- if test.swap %}swaps {{ test.swap|join(" and ") }}; {% endif %}
-{{- test.turned_wrong|number }} turned wrong)</span></h3>
-{{ parts.sets(pairs[test.name]) }}
-{% if not pairs[test.name] %}<p class="note">Its pictures are left out.</p>{% endif %}
-</div>
-{% endfor %}
-</div>
-"""
+_NAMES = {
+    "mirror": _("mirror"),
+    "flip": _("flip"),
+    "rotate180": _("half turn"),
+    "rotate90": _("quarter turn"),
+    "darker": _("darker"),
+    "brighter": _("brighter"),
+    "low_contrast": _("low contrast"),
+    "shadow": _("shadow"),
+    "motion_blur": _("motion blur"),
+    "noise": _("noise"),
+    "jpeg": _("JPEG compression"),
+}
 
 
 class PerturbationSettings(Table, frozen=True):
@@ -79,9 +67,11 @@ class RobustnessCheck(Check[RobustnessSettings]):
     """Each perturbation may cost no more accuracy than its limit."""
 
     name, settings_type = "robustness", RobustnessSettings
-    title, section = _("Field tests"), _SECTION
+    title, section = _("Field tests"), '{% include "sections/robustness.html" %}'
     tests = {"robustness": "A perturbation costs no more accuracy than its limit."}
     hints = {"robustness": _("robustness (add [robustness])")}
+    plain_hints = {"robustness": _("how it copes with shade, blur or another camera")}
+    advice = _("Train with that change as an augmentation.")
     planned: Sequence[PerturbationGate]
 
     def plan(self) -> Iterator[PerturbationGate]:
@@ -93,7 +83,8 @@ class RobustnessCheck(Check[RobustnessSettings]):
                 )
             perturbation = _perturbation(name, test)
             swap = _swap(perturbation, test, self.scope.classes)
-            names = (f"robustness[{name}]", "robustness", name, name)
+            subject = _("field test {name}", name=_NAMES.get(name, name))
+            names = (f"robustness[{name}]", "robustness", name, subject)
             own: dict[str, Any] = {"perturbation": perturbation, "swap": swap}
             yield PerturbationGate(*names, test.limit, LOSS, at_most=True, **own)
 
@@ -102,7 +93,9 @@ class RobustnessCheck(Check[RobustnessSettings]):
 
     def run(self, context: CheckContext) -> CheckResult:
         judged = [_judge(gate, context) for gate in self.planned]
-        return CheckResult([gate for gate, _ in judged], details=[result for _, result in judged])
+        return CheckResult(
+            [gate for gate, _result in judged], details=[one for _gate, one in judged]
+        )
 
     def objections(self, ran: Settings, record: Record) -> Iterator[str]:
         results = {result.name: result for result in record.robustness}
@@ -175,7 +168,7 @@ def _judge(planned: PerturbationGate, context: CheckContext) -> tuple[Gate, Pert
     passed, margin = spare >= 0, spare + (spare >= 0)
     accuracy = float(after.mean())
     change = {"name": planned.subject, "before": percent(before.mean()), "after": percent(accuracy)}
-    subject = _("{name}: accuracy goes from {before} to {after}, a loss of", **change)
+    subject = _("{name} (accuracy goes from {before} to {after})", **change)
     gate = planned.result(float(pair.drop), passed, interval=pair.drop_interval(), margin=margin)
     recalls = {"before": percent(was[worst]), "after": percent(now[worst])}
     suffers = _("{name} suffers most ({before} to {after})", name=classes.names[worst], **recalls)

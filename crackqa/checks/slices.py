@@ -19,19 +19,6 @@ from crackqa.settings.schema import Settings, check_share
 from crackqa.text import suggestion
 
 _ACCURACY = Metric("accuracy")
-_SECTION = """
-{% call parts.table("Slice", "Images", "Accuracy", "95% interval", "Macro recall",
-                    "Weakest class") %}
-{% for one in details[:60] %}
-{% set weakest, recall = one.recall|dictsort(by="value")|first %}
-<tr><th scope="row">{{ one.column }} = {{ one.value }}</th><td>{{ one.images|number }}</td>
-<td>{{ words.figure(record, one.gate, one.accuracy) }}</td>
-<td>{{ one.interval|map("percent")|join(" to ") }}</td><td>{{ one.macro_recall|percent }}</td>
-<td>{{ weakest }} {{ recall|percent }}</td></tr>
-{% endfor %}
-{% endcall %}
-{{ parts.left_out(60, details|length, "verdict.json") }}
-"""
 
 
 class SliceThresholds(Table, frozen=True):
@@ -64,7 +51,12 @@ class SliceCheck(Check[SliceSettings]):
     """Reports every slice, and gates those with a threshold."""
 
     name, settings_type = "slices", SliceSettings
-    title, link, section = _("Slices, worst first"), _("Slices"), _SECTION
+    title, link, section = (
+        _("Slices, worst first"),
+        _("Slices"),
+        '{% include "sections/slices.html" %}',
+    )
+    advice = _("Add training images of that kind, or keep the model away from them.")
     tests = {"slice": "Accuracy holds on one road, camera or weather."}
     planned: Sequence[SliceGate]
 
@@ -97,7 +89,7 @@ class SliceCheck(Check[SliceSettings]):
                 gates.append(metric_gate(gate, _ACCURACY, subset, context, rests_on=among))
         judged = {key: among for key, among in members.items() if len(context.decided(among))}
         slices = [_measure(*key, ids.get(key), among, context) for key, among in judged.items()]
-        return CheckResult(gates, details=sorted(slices, key=lambda one: one.accuracy))
+        return CheckResult(gates, details=_ranked(slices, {g.id for g in gates if not g.passed}))
 
     def objections(self, ran: Settings, record: Record) -> Iterator[str]:
         absent = (column for column, values in self._columns.items() if not values)
@@ -106,6 +98,13 @@ class SliceCheck(Check[SliceSettings]):
     @staticmethod
     def gated_columns(settings: Settings) -> Iterable[str]:
         return settings.of(SliceSettings).thresholds.slice
+
+
+def _ranked(slices: list[Slice], failed: set[str]) -> list[Slice]:
+    """Column by column: the failed, then by the most that the accuracy could be."""
+    ranked = sorted(slices, key=lambda one: (one.gate not in failed, one.interval[1], one.accuracy))
+    columns = list(dict.fromkeys(one.column for one in ranked))
+    return sorted(ranked, key=lambda one: columns.index(one.column))
 
 
 def _measure(

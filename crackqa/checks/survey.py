@@ -81,10 +81,11 @@ class SurveyCheck(Check[SurveySettings]):
     name, settings_type, uses_predictions = "survey", SurveySettings, False
     title, section = _("New roads"), '{% include "sections/survey.html" %}'
     tests = {_ID: "The validation set resembles the images from the field."}
+    advice = _("Label the images in to_label.csv, and add them to the validation set.")
 
     def plan(self) -> Iterator[PlannedGate]:
         if self.settings.survey is not None:
-            subject = _("survey images unlike any in the validation set:")
+            subject = _("survey images unlike any in the validation set")
             yield PlannedGate(_ID, _ID, "survey", subject, _LIMIT, at_most=True)
 
     def prepare(self) -> None:

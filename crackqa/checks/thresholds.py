@@ -9,12 +9,14 @@ from msgspec import field
 from msgspec.structs import asdict
 
 from crackqa.arrays import Array
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckContext, CheckResult, Easing, PlannedGate
+from crackqa.checking.class_concerns import class_concerns
+from crackqa.checking.concerns import Concern
 from crackqa.checking.metric_gate import Subset, metric_gate
 from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
-from crackqa.metrics.definitions import OVERALL, PER_CLASS, Metric
+from crackqa.metrics.definitions import NAMES, OVERALL, PER_CLASS, Metric
 from crackqa.record import Finding, Record
 from crackqa.samples.classes import Classes, no_crack_class, require_both_sides
 from crackqa.settings.keys import Table, Verify
@@ -91,24 +93,25 @@ class ThresholdCheck(Check[ThresholdSettings]):
     def plan(self) -> Iterator[MetricGate]:
         given, classes = self.settings.thresholds, self.scope.classes
         own, usual = _per_class(given, classes), asdict(Thresholds())
-        self._switched_off: list[str] = []
+        self._switched_off: list[Easing] = []
         for name, index in ((name, index) for name in PER_CLASS for index in classes.tested):
             threshold, label = getattr(own.get(index), name, None), classes.names[index]
             threshold = getattr(given, name) if threshold is None else threshold
-            if self._is_gated(f"{name}[{label}]", threshold, usual[name]):
+            subject, metric = joined(": ", label, NAMES[name]), Metric(name, (index,))
+            if self._is_gated(f"{name}[{label}]", subject, threshold, usual[name]):
                 test = (name, label) if name == "recall" else ("class_metric", f"{name}-{label}")
-                subject, metric = joined(": ", label, _(name)), Metric(name, (index,))
                 names = (f"{name}[{label}]", *test, subject)
                 yield MetricGate(*names, threshold, default=usual[name], metric=metric)
         for name in (*OVERALL, *_CRACK_METRICS):
-            if not self._is_gated(name, threshold := getattr(given, name), usual[name]):
+            if not self._is_gated(
+                name, NAMES[name], threshold := getattr(given, name), usual[name]
+            ):
                 continue
             no_crack = None
             if name in _CRACK_METRICS:
                 no_crack = require_both_sides(classes, self.scope.settings, f"The threshold {name}")
-            subject = _(name.replace("_", " ").replace("f1", "F1"))
             yield MetricGate(
-                *(name, "overall", name, subject, threshold),
+                *(name, "overall", name, NAMES[name], threshold),
                 default=usual[name],
                 metric=_CRACK_METRICS.get(name) or Metric(name, classes.tested),
                 no_crack=no_crack,
@@ -121,13 +124,21 @@ class ThresholdCheck(Check[ThresholdSettings]):
                 "[thresholds], keep one, such as crack_sensitivity = 0.95."
             )
 
-    def _is_gated(self, gate: str, threshold: Threshold | None, default: float | None) -> bool:
+    def _is_gated(
+        self, gate: str, subject: str, threshold: Threshold | None, default: float | None
+    ) -> bool:
         if threshold is False and default is not None:
-            self._switched_off.append(gate)
+            plain = _("{subject}: no limit was set.", subject=subject)
+            self._switched_off.append(Easing(_("{gate} off", gate=gate), plain))
         return threshold is not None and threshold is not False
 
-    def eased(self) -> Iterator[str]:
-        return (_("{gate} off", gate=gate) for gate in self._switched_off)
+    def eased(self) -> list[Easing]:
+        return self._switched_off
+
+    @classmethod
+    def concerns(cls, record: Record) -> Iterable[Concern]:
+        failed = [gate for gate in record.failed if gate.kind in cls.tests]
+        return class_concerns(record, failed) if failed else ()
 
     def run(self, context: CheckContext) -> CheckResult:
         whole, names, result = Subset.of(context), context.data.classes.names, CheckResult()
@@ -193,7 +204,9 @@ def _why(gate: MetricGate, counts: Array, names: tuple[str, ...]) -> str:
     if name not in _SWAYED_BY_SIZES:
         return sentence(*reasons)
     if never := _never_predicted(counts, gate.metric.over, names):
-        reasons.append(_("never predicted, so with precision 0: {names}", names=", ".join(never)))
+        reasons.append(
+            _("never predicted, so with precision 0: {names}", names=joined(", ", *never))
+        )
     return sentence(*reasons, _unequal_sizes(gate, counts))
 
 

@@ -25,6 +25,10 @@ _COMMANDS = {
         "show what a model and a set hold, and look for wiring faults",
         ["model", "data", "config", "no-cache"],
     ),
+    "compare": (
+        "rank models on one set, or chart stored verdicts over time",
+        ["data", "config", "reports", "no-cache"],
+    ),
     "verify": ("exit 0 only if a verdict accepted this very model", ["config"]),
 }
 
@@ -48,10 +52,13 @@ def _parser() -> argparse.ArgumentParser:
         ending = epilog if name in ("run", "demo") else None
         command = commands.add_parser(name, help=purpose, description=purpose, epilog=ending)
         for option in (option for option in OPTIONS if option.name in option_names):
-            if option.name in ("model", "data"):
+            if option.name in ("model", "data") and name != "compare":
                 command.add_argument(option.name, nargs="?", **option.arguments())
             else:
                 command.add_argument(f"--{option.name}", **option.arguments())
+        if name == "compare":
+            what = "models, folders of checkpoints, or verdict.json files"
+            command.add_argument("compared", nargs="+", metavar="MODEL", help=what)
         if name == "verify":
             command.add_argument("verdict", metavar="VERDICT", help="a run's verdict.json")
             command.add_argument("file", metavar="MODEL", help="the model about to be deployed")
@@ -64,8 +71,16 @@ def _parse(words: list[str]) -> dict[str, str]:
     given = {key: value for key, value in vars(parsed).items() if value is not None}
     # Before Python 3.12, argparse misses optional positionals that come after an option.
     for key in ("model", "data"):
-        if hasattr(parsed, key) and key not in given and extra and not extra[0].startswith("-"):
+        if (
+            "compared" not in given
+            and hasattr(parsed, key)
+            and key not in given
+            and extra
+            and not extra[0].startswith("-")
+        ):
             given[key] = extra.pop(0)
+    while "compared" in given and extra and not extra[0].startswith("-"):
+        given["compared"].append(extra.pop(0))
     if extra:
         parser.error(f"unrecognized arguments: {shlex.join(extra)} (pytest's go after --)")
     return given
@@ -119,6 +134,10 @@ def main(argv: list[str] | None = None) -> int:
             from crackqa.cli.doctor import doctor
 
             return doctor(request)
+        if command == "compare":
+            from crackqa.cli.compare import compare
+
+            return compare(request)
         from crackqa.cli.verify import verify
 
         return verify(request)

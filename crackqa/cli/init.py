@@ -22,5 +22,11 @@ def init(folder: Path) -> int:
             print(f"Wrote {target.relative_to(folder)}")
         except FileExistsError:
             print(f"Kept {target.relative_to(folder)}, which already exists")
+    ignore = folder / ".gitignore"
+    lines = ignore.read_bytes().splitlines() if ignore.is_file() else []
+    if not any(line.strip(b"/ ") == b"reports" for line in lines):
+        with ignore.open("ab") as stream:  # the page embeds the set's images
+            stream.write(b"\n" * bool(lines) + b"/reports/\n")
+        print("Added /reports/ to .gitignore")
     print("Set `model` and `data` in the settings, then run `pytest` or `crackqa run`.")
     return 0

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crackqa.arrays import Array
+from crackqa.i18n import _
 
 Ratios = tuple[Array, Array]
 
@@ -62,12 +63,26 @@ _PARTS: dict[str, list[Callable[[Tally], Ratios]]] = {
     "macro_f1": [_precision, _recall],
     "mean_class_f1": [_f1],
 }
+NAMES = {
+    "recall": _("recall"),
+    "precision": _("precision"),
+    "specificity": _("specificity"),
+    "f1": _("f1"),
+    "accuracy": _("accuracy"),
+    "macro_precision": _("macro precision"),
+    "macro_recall": _("macro recall"),
+    "macro_f1": _("macro F1"),
+    "mean_class_f1": _("mean class F1"),
+    "crack_accuracy": _("crack accuracy"),
+    "crack_sensitivity": _("crack sensitivity"),
+    "crack_specificity": _("crack specificity"),
+}
 FORMULAS = {
-    "accuracy": "correct / all images",
-    "macro_precision": "mean over classes of correct / predicted as that class",
-    "macro_recall": "mean over classes of correct / images of that class",
-    "macro_f1": "2PR / (P + R) of macro precision P and macro recall R",
-    "mean_class_f1": "mean over classes of each class's 2pr / (p + r)",
+    "accuracy": _("correct / all images"),
+    "macro_precision": _("mean over classes of correct / predicted as that class"),
+    "macro_recall": _("mean over classes of correct / images of that class"),
+    "macro_f1": _("2PR / (P + R) of macro precision P and macro recall R"),
+    "mean_class_f1": _("mean over classes of each class's 2pr / (p + r)"),
 }
 
 

@@ -1,5 +1,6 @@
 """What every format provides."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,10 @@ class ModelFiles:
     """Every file that the model is made of, under a name that survives a move or a renaming."""
     architecture: Any = None
     """The setting, for weights that do not say what they fill."""
+
+    @property
+    def size(self) -> int:
+        return sum(map(os.path.getsize, {*self.parts.values()}))
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ class Format:
     """The further parts that its one file refers to."""
     find: Callable[[Path], ModelFiles | None] = lambda path: None
     """For a format of several files: the model at this path, if there is one."""
+    all_in: Callable[[Path], list[Path]] = lambda folder: []
+    """For a format whose models share a folder: each of them."""
     may_be_in_subfolder: bool = False
     extra: tuple[str, str] | None = None
     """The module that it needs, and the extra that installs it."""

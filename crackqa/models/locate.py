@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 from crackqa.errors import CrackQAError
@@ -34,6 +35,24 @@ def locate(source: str) -> tuple[Format, ModelFiles]:
             f"Cannot read {error.filename}: {error.strerror}. Copy the whole model again."
         ) from None
     return kind, files
+
+
+def models_in(source: str) -> list[str]:
+    """Every model in a folder of them, in the order of their numbers; else just `source`."""
+    if not (folder := Path(source)).is_dir():
+        return [source]
+    found = [path for one in FORMATS.values() for path in one.all_in(folder)]
+    if not found and any(one.find(folder) for one in FORMATS.values()):
+        return [source]
+    for entry in (entry for entry in folder.iterdir() if not entry.name.startswith(".")):
+        if entry.suffix.lower() in _BY_SUFFIX and entry not in found:
+            found.append(entry)
+        elif entry.is_dir() and any(
+            one.all_in(entry) or one.find(entry) for one in FORMATS.values()
+        ):
+            found += map(Path, models_in(str(entry)))
+    padded = partial(re.sub, r"\d+", lambda number: number[0].zfill(12))
+    return sorted(map(str, found), key=padded) if len(found) > 1 else [source]
 
 
 def file_sha256(path: str) -> str:

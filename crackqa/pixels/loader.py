@@ -45,6 +45,10 @@ class ImageFile:
                 raise UnreadableImage("changed during the run; judge a copy that nothing writes to")
         return self._content
 
+    @property
+    def is_decoded(self) -> bool:
+        return self._decoded is not None
+
     def decoded(self) -> Decoded:
         if self._decoded is None:
             self._decoded = decode(self.content(), self._decoding, self._held, into=_BUFFER.pixels)

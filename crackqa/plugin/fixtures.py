@@ -10,8 +10,8 @@ from crackqa.plugin.detector import DETECTOR
 from crackqa.plugin.measure import Measure
 
 if TYPE_CHECKING:
-    from crackqa.evaluation import Evaluation
     from crackqa.record import Gate
+    from crackqa.result import Evaluation
     from crackqa.samples.dataset import Dataset
     from crackqa.scoring.predictions import Predictions
     from crackqa.scoring.scored_model import PredictionSource

@@ -2,7 +2,6 @@
 
 import copy
 import html
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from pytest_html import plugin as pytest_html
 from crackqa.report.page import MOST_GATES
 from crackqa.text import printable
 
-_HEADING = '<div class="crackqa"><h2 class="pytest">The pytest run</h2></div>'
+_HEADING = '<div class="crackqa"><h2 class="pytest">pytest</h2></div>'
 
 
 class HtmlReport:
@@ -56,14 +55,15 @@ class HtmlReport:
         self._plugin.pytest_runtest_logreport(own)
         self._is_ours = False
 
-    def write(self, title: str, body: str) -> None:
+    def write(self, title: str, body: str, language: str) -> None:
         self.body, self._data.title = body + _HEADING, title
         for report in self._unloaded:
             self._plugin.pytest_collectreport(report)
         for part in self._data.additional_summary.values():
             part.clear()
         self._plugin.pytest_sessionfinish(self._session)
-        shutil.copyfile(self._draft, self._file)
+        start = f'<html lang="{language}">'.encode()
+        self._file.write_bytes(self._draft.read_bytes().replace(b"<html>", start, 1))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_html_report_title(self, report: Any) -> None:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pytest
 
+from crackqa.i18n import _
+
 if TYPE_CHECKING:
     from crackqa.record import Gate
 
@@ -23,7 +25,12 @@ class Measurement(NamedTuple):
         planned = PlannedGate(gate_id, "own", "", subject, self.limit, self.unit, self.at_most)
         if math.isfinite(self.value):
             return planned.result(self.value)
-        return planned.result(None, message=f"{subject} measured {self.value}, which is no number")
+        return planned.result(
+            None,
+            message=_(
+                "{test} measured {value}, which is no number", test=subject, value=self.value
+            ),
+        )
 
 
 MEASURED = pytest.StashKey[Measurement]()

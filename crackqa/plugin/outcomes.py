@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 from msgspec.structs import replace
 
+from crackqa.i18n import _
 from crackqa.plugin.items import Collected
 from crackqa.plugin.measure import Measurement
 from crackqa.record import Gate
@@ -63,14 +64,18 @@ class TestOutcomes:
         unread = ([os.path.relpath(f) for f in files if f not in seen] for files in run.own_files())
         left_out, unseen = unread
         causes = {one.nodeid: one.longreprtext.strip().rpartition("\n")[2] for one in unloaded}
-        missing = [
-            f"{file} (it failed to load, and may hold gates: {why.removeprefix('E   ')})"
+        missing: list[str] = [
+            _(
+                "{file} (it failed to load, and may hold gates: {why})",
+                file=file,
+                why=why.removeprefix("E   "),
+            )
             for file, why in causes.items()
         ]
         missing += [file for file in unseen if file not in require]
         missing += [one for one in require if not any(names_test(one, t.node) for t in collected)]
         own, optional = [], list[str]()
-        for node, suite_gate, is_gate, selected, _ in collected:
+        for node, suite_gate, is_gate, selected, _file in collected:
             required = any(names_test(name, node) for name in require)
             if suite_gate is None and (is_gate or required or node in self.used_fixtures):
                 own.append(gate := self._own_gate(node))

@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from crackqa.errors import CrackQAError, describe
+from crackqa.i18n import _, translated
 from crackqa.plugin.html_report import HtmlReport
 from crackqa.plugin.outcomes import TestOutcomes
 from crackqa.record import EXIT_CODES, Record
@@ -73,7 +74,8 @@ class VerdictPublisher:
         if reporter := session.config.pluginmanager.get_plugin("terminalreporter"):
             reporter.write_sep("=", "crackqa")
             if others := self._outcomes.failed_others(record.gates, collected):
-                reporter.write_line(printable(f"Failed, though no gate: {listing(others)}"))
+                words = _("Failed, though no gate: {tests}", tests=listing(others))
+                reporter.write_line(printable(translated(words, record.language)))
             for line, colour in terminal.summary(record, str(page) if written else None):
                 reporter.write_line(line, **{colour: True} if colour else {})
         return result

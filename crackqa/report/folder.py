@@ -7,29 +7,33 @@ import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import TextIO
 
 import filelock
 
+from crackqa.checking.wording import VERDICTS
 from crackqa.checks import CHECKS
 from crackqa.errors import CrackQAError
+from crackqa.i18n import _, joined, translated
 from crackqa.record import Record
 from crackqa.report import markdown
 from crackqa.report.chart_process import ChartProcess, Charts
 from crackqa.report.junit import junit
 from crackqa.report.page import page
+from crackqa.report.signoff import signoff
+from crackqa.report.templating import document
 from crackqa.samples.table import as_text
 from crackqa.scoring.pictures import PictureService
 from crackqa.scoring.predictions_csv import write_predictions
 from crackqa.settings.schema import as_builtins
 
-PageWriter = Callable[[str, str], object]
+PageWriter = Callable[[str, str, str], object]
 VERDICT, PAGE, PREDICTIONS = "verdict.json", "report.html", "predictions.csv"
 MATRIX, BARS = "confusion_matrix.png", "stacked_bars.png"
-TO_LABEL = "to_label.csv"
-OUTPUTS = (VERDICT, PAGE, "summary.md", "junit.xml", MATRIX, BARS, PREDICTIONS, TO_LABEL)
-_PLAIN_PAGE = '<!DOCTYPE html>\n<html><meta charset="utf-8"><title>{}</title><body>{}</body></html>'
+TO_LABEL, SIGNOFF = "to_label.csv", "signoff.html"
+OUTPUTS = (VERDICT, SIGNOFF, PAGE, "summary.md", "junit.xml", MATRIX, BARS, PREDICTIONS, TO_LABEL)
 
 
 class ReportFolder(ExitStack):
@@ -71,21 +75,27 @@ class ReportFolder(ExitStack):
     def write(
         self, record: Record, pictures: PictureService | None, write_page: PageWriter | None = None
     ) -> None:
-        """`write_page` takes the title and our part of the page. The verdict goes last."""
+        """`write_page` takes the title, our part and its language. The verdict goes last."""
         charts = self._charts or ChartProcess()
         self.callback(charts.close)
+        drawn = cache(lambda: self._saved(charts.finish()))
         with ThreadPoolExecutor(1) as pool:
             if pictures is not None:
                 charts.begin(record)
-            body = pool.submit(page, record, pictures, lambda: self._saved(charts.finish()))
+            body = pool.submit(page, record, pictures, drawn)
             if pictures is not None:
                 with self._open_csv(PREDICTIONS) as stream:
                     write_predictions(pictures.predictions, stream)
                 for name, rows in (one for check in CHECKS for one in check.tables(record).items()):
                     with self._open_csv(name, "utf-8-sig") as stream:  # people open these in Excel
                         csv.writer(stream).writerows(map(as_text, row) for row in rows)
-        title = f"crackqa{' demo' if record.demo else ''}: {record.verdict}"
-        (write_page or self._write_page)(title, body.result())
+        name = _("crackqa demo") if record.demo else "crackqa"
+        title = translated(joined(": ", name, VERDICTS[record.verdict]), record.language).lower()
+        if write_page:
+            write_page(title, body.result(), record.language)
+        else:
+            (self.path / PAGE).write_text(document(title, body.result(), record.language), "utf-8")
+        (self.path / SIGNOFF).write_text(signoff(record, drawn() if pictures else None), "utf-8")
         summary = markdown.summary(record)
         (self.path / "summary.md").write_text(summary, encoding="utf-8")
         self.write_junit(record)
@@ -94,8 +104,8 @@ class ReportFolder(ExitStack):
             with suppress(OSError), open(step_summary, "a", encoding="utf-8") as stream:
                 stream.write(f"\n{summary}")
         draft = self.path / f".{VERDICT}.part"
-        document = json.dumps(as_builtins(record), indent=1, ensure_ascii=False, allow_nan=False)
-        draft.write_text(f"{document}\n", encoding="utf-8", errors="backslashreplace")
+        content = json.dumps(as_builtins(record), indent=1, ensure_ascii=False, allow_nan=False)
+        draft.write_text(f"{content}\n", encoding="utf-8", errors="backslashreplace")
         draft.replace(self.path / VERDICT)
 
     def write_junit(self, record: Record) -> None:
@@ -108,9 +118,6 @@ class ReportFolder(ExitStack):
         (self.path / MATRIX).write_bytes(charts.matrix)
         (self.path / BARS).write_bytes(charts.bars)
         return charts
-
-    def _write_page(self, title: str, body: str) -> None:
-        (self.path / PAGE).write_text(_PLAIN_PAGE.format(title, body), encoding="utf-8")
 
 
 def _keep_labels(file: Path) -> None:

@@ -1,72 +1,31 @@
 """The pictures that the page embeds, as many as a budget of bytes allows."""
 
-import base64
-import io
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
 
-from crackqa.arrays import Array
+from crackqa.checks import CHECKS
 from crackqa.i18n import _
-from crackqa.pixels.resize import to_image
 from crackqa.record import Finding, PerturbationResult, Record, Twin
+from crackqa.report.cards import Card, Group, embedded
 from crackqa.report.overlay import aligned, pixels_needed
 from crackqa.samples.dataset import Sample
 from crackqa.samples.image_files import UnreadableImage
 from crackqa.scoring.pictures import PictureService
 from crackqa.scoring.stream import prefetch_map
 
-_LARGE, _SMALL = 1024, 400
-_MARKUP_BYTES = 1200
+_LARGE, _MEDIUM, _SMALL = 1024, 512, 400
 _MOST_GROUPS = 150
 _MOST_A_GROUP = 24
 
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True)
-class Card:
-    """A thumbnail that enlarges, perhaps beside what the model was given."""
-
-    name: str
-    caption: str
-    picture: str
-    given: str | None = None
-
-    @property
-    def size(self) -> int:
-        return len(self.picture) + len(self.given or "") + 4 * len(self.name) + _MARKUP_BYTES
-
-
-@dataclass(frozen=True)
-class Group:
-    """The mistakes of one cell of the matrix."""
-
-    true: int
-    predicted: int
-    count: int
-    cards: list[Card]
-
-
-def data_uri(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def _embedded(pixels: Array, longest: int) -> str:
-    step = max(1, max(pixels.shape) // (4 * longest))  # spares copying all of a huge picture
-    image = to_image(pixels[::step, ::step])
-    if (factor := -(-max(image.size) // longest)) > 1:
-        image = image.reduce(factor)
-    saved = io.BytesIO()
-    image.save(saved, "JPEG", quality=85 if max(image.size) <= 256 else 65)
-    return data_uri(saved.getvalue(), "jpeg")
 
 
 class GalleryBuilder:
@@ -78,6 +37,9 @@ class GalleryBuilder:
         self._index = {path: index for index, path in enumerate(self._data.paths)}
         self._share, self._left = budget // 6, budget
         self._mistake = cache(self._mistake_cards)
+        self._marks = {
+            w: set(paths) for check in CHECKS for w, paths in check.marks(record).items()
+        }
 
     def mistakes(self, paths: Iterable[str]) -> list[Card]:
         [sets] = self._within(self._share, self._mistake, [[self._index[path] for path in paths]])
@@ -93,6 +55,16 @@ class GalleryBuilder:
         queues = [[(one, place) for place in range(self._count(one))] for one in findings]
         return self._within(2 * self._share, self._finding_cards, queues)
 
+    def for_review(self, paths: Iterable[str]) -> list[Card]:
+        """Unmarked, and with the model's answer as the caption, which the page holds back."""
+
+        def cards(path: str) -> list[Card]:
+            predicted = self._names[self._predictions.predicted[self._index[path]]]
+            card = self._card(path, _("The model said {name}.", name=predicted), _MEDIUM)
+            return [replace(card, marks=())]
+
+        return [card for [card] in self._within(self._share, cards, [list(paths)])[0]]
+
     def frames(self, paths: Iterable[str]) -> list[tuple[Card, tuple[int, int]]]:
         """Each with its width and height."""
         sizes = {}
@@ -100,7 +72,7 @@ class GalleryBuilder:
         def cards(path: str) -> list[Card]:
             with self._pictures.original(Sample(os.path.join(self._data.root, path))) as pixels:
                 sizes[path] = pixels.shape[1], len(pixels)
-                return [Card(path, "", _embedded(pixels, _LARGE))]
+                return [Card(path, "", embedded(pixels, _LARGE))]
 
         [made] = self._within(2 * self._share, cards, [list(paths)])
         return [(card, sizes[card.name]) for [card] in made]
@@ -112,10 +84,9 @@ class GalleryBuilder:
             sample = Sample(os.path.join(root, one.path), one.region)
             with self._pictures.original(sample, _SMALL) as pixels:
                 own = Card(
-                    one.path, _("survey: {how}", how=one.difference), _embedded(pixels, _SMALL)
+                    one.path, _("survey: {how}", how=one.difference), embedded(pixels, _SMALL)
                 )
-            nearest = self._original(one.nearest, _SMALL)
-            return [own, Card(one.nearest, _("nearest validation image"), nearest)]
+            return [own, self._card(one.nearest, _("nearest validation image"), _SMALL)]
 
         return self._within(self._share, cards, [list(examples)])[0]
 
@@ -143,7 +114,7 @@ class GalleryBuilder:
 
         turns = zip_longest(*queues)
         jobs = ((n, one) for turn in turns for n, one in enumerate(turn) if one is not None)
-        made: list[list[list[Card]]] = [[] for _ in queues]
+        made: list[list[list[Card]]] = [[] for _queue in queues]
         floor = max(0, self._left - budget)
         with closing(prefetch_map(attempt, jobs)) as results:
             for queue, cards in results:
@@ -153,14 +124,17 @@ class GalleryBuilder:
                 made[queue] += [cards] if cards else []
         return made
 
-    def _original(self, path: str, longest: int) -> str:
-        [sample] = self._data.samples([self._index[path]])
+    def _card(self, path: str, caption: str, longest: int, given: str | None = None) -> Card:
+        [sample] = self._data.samples([index := self._index[path]])
         with self._pictures.original(sample, longest) as pixels:
-            return _embedded(pixels, longest)
+            picture = embedded(pixels, longest)
+        label, sha256 = self._names[self._data.labels[index]], self._predictions.hashes[index]
+        marks = tuple(word for word, paths in self._marks.items() if path in paths)
+        return Card(path, caption, picture, given, label, sha256, marks)
 
     def _given(self, index: int, perturbation: str | None = None) -> str | None:
         with self._pictures.as_given(index, perturbation) as picture:
-            return None if picture is None else _embedded(picture, _SMALL)
+            return None if picture is None else embedded(picture, _SMALL)
 
     def _mistake_cards(self, index: int) -> list[Card]:
         path, probabilities = self._data.paths[index], self._predictions.probabilities
@@ -170,8 +144,7 @@ class GalleryBuilder:
         if probabilities is not None:
             scores = probabilities[index, [predicted, true]]
             caption = _("{predicted} {p[0]:.2f}\n{true} {p[1]:.2f} (true)", **names, p=scores)
-        own = self._original(path, _LARGE)
-        return [Card(path, caption, own, self._given(index))]
+        return [self._card(path, caption, _LARGE, self._given(index))]
 
     def _perturbed_cards(self, example: tuple[str, str]) -> list[Card]:
         (name, path), index = example, self._index[example[1]]
@@ -197,7 +170,7 @@ class GalleryBuilder:
         # Of a group, the first, and one under another label if there is one.
         chosen = [0, int(np.argmax(labels != labels[0])) or 1][: len(paths)]
         shown = ((paths[i], _("labelled {c}", c=self._names[labels[i]])) for i in chosen)
-        return [Card(path, words, self._original(path, _SMALL)) for path, words in shown]
+        return [self._card(path, words, _SMALL) for path, words in shown]
 
     def _twin_cards(self, twin: Twin, root: str) -> list[Card]:
         [own], transform = (
@@ -211,7 +184,7 @@ class GalleryBuilder:
             ) as other,
         ):
             first, second = (
-                _embedded(picture, _SMALL) for picture in aligned(one, other, transform)
+                embedded(picture, _SMALL) for picture in aligned(one, other, transform)
             )
         words = _("training, aligned; covers {share:.0%}", share=twin.overlap)
         return [Card(twin.file, _("validation"), first), Card(twin.twin, words, second)]

@@ -4,9 +4,9 @@ import html
 import re
 
 from crackqa.checking import wording
-from crackqa.i18n import translated
+from crackqa.i18n import _, joined, translated
 from crackqa.record import Record
-from crackqa.report import words
+from crackqa.report import priorities, words
 from crackqa.text import counted, listing, printable
 
 _MOST_ROWS = 40
@@ -28,41 +28,48 @@ def summary(record: Record) -> str:
     def local(words: str) -> str:
         return text(translated(words, record.language)[:2000])
 
+    verdict = local(wording.VERDICTS[record.verdict])
     parts = [
-        f"## crackqa: {record.verdict}",
-        f"**{record.verdict.upper()}**: {local(words.reason(record))}.",
+        f"## crackqa: {verdict.lower()}",
+        f"**{verdict}**: {local(_('{clause}.', clause=words.reason(record)))}",
     ]
     if record.demo:
-        parts.append(words.DEMO)
+        parts.append(local(words.DEMO))
     if record.error is not None:
-        parts.append(_block(words.shortened(record.error, 30)))
+        parts.append(_block(translated(words.shortened(record.error, 30), record.language)))
     if record.missing:
         parts.append(local(words.missing(record)))
-    if record.failed:
-        failures = (translated(one.message, record.language) for one in record.failed[:_MOST_ROWS])
-        parts.append("\n".join(f"- Failed: {text(message[:500])}" for message in failures))
+    if first := priorities.first_lines(record):
+        parts.append(f"**{local(priorities.heading(record))}**")
+        parts.append("\n".join(f"{n}. {local(one.line)}" for n, one in enumerate(first, 1)))
+        parts += [_block(one.toml) for one in first if one.toml]
+    failed = priorities.failed_gates(record)[:_MOST_ROWS]
+    failures = (_("Failed: {gate}", gate=gate.message) for gate in failed)
+    parts.append("\n".join(f"- {text(translated(one, record.language)[:500])}" for one in failures))
     for finding in words.findings(record)[:10]:
-        parts += [
-            f"Finding: {local(finding.message)}",
-            _block(finding.toml) if finding.toml else "",
-        ]
+        parts.append(local(_("Finding: {message}", message=finding.message)))
+        parts.append(_block(finding.toml) if finding.toml else "")
     if record.metrics:
         shown = words.most_telling(record.gates, _MOST_ROWS)
         rows = [words.headings(record), ("---",) * 5, *map(wording.row, shown)]
         parts.append("\n".join(f"| {' | '.join(map(local, row))} |" for row in rows))
-        if len(shown) < len(record.gates):
-            parts.append(f"The other {len(record.gates) - len(shown):,} gates are in report.html.")
+        if more := len(record.gates) - len(shown):
+            parts.append(local(_("The other {n:,} gates are in report.html.", n=more)))
+    facts = (joined(": ", label, line) for label, line in _facts(record).items() if line)
+    parts.append("\n".join(f"- {local(fact)}" for fact in (*words.summaries(record), *facts)))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _facts(record: Record) -> dict[str, str | None]:
     model, data = record.model, record.data
     digest = f" (sha256 {model.sha256[:12]})" if model.sha256 else ""
-    images = f" ({counted(data.images, 'image')})" if data.images else ""
-    lines = [
-        *words.summaries(record),
-        model.path and f"Model: {words.judged_model(record)}{digest}",
-        data.path and f"Data: {data.path}{images}",
-        f"Settings: {words.settings_file(record)}",
-        f"Classes: {listing(words.mapping(record), 20)}" if record.classes else None,
-        f"Assumed: {words.assumed(record)}" if model.assumed else None,
-        f"Not checked: {words.not_checked(record)}" if record.metrics else None,
-    ]
-    parts.append("\n".join(f"- {local(fact)}" for fact in lines if fact))
-    return "\n\n".join(filter(None, parts)) + "\n"
+    images = _("{path} ({figures})", path=data.path, figures=counted(data.images, "image"))
+    return {
+        _("Model"): model.path and f"{words.judged_model(record)}{digest}",
+        _("Data"): images if data.images else data.path,
+        _("Settings"): words.settings_file(record),
+        _("Classes"): listing(words.mapping(record), 20),
+        **words.inputs(record),
+        _("Assumed"): words.assumed(record),
+        _("Not checked"): words.not_checked(record) if record.metrics else None,
+    }

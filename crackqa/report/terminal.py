@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from crackqa.checking import wording
 from crackqa.i18n import _, joined, translated
 from crackqa.record import Record
-from crackqa.report import words
+from crackqa.report import priorities, words
 from crackqa.text import counted, listing, printable
 
 _MOST_ROWS = 24
@@ -28,10 +28,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def summary(record: Record, report: str | None) -> Iterator[Line]:
-    verdict = (
-        joined(": ", _(record.verdict.upper()), words.reason(record)),
-        _COLOURS[record.verdict],
-    )
+    verdict = words.verdict_line(record), _COLOURS[record.verdict]
     where = _("Report: {file}", file=report) if report else _("No report was written.")
     for text, colour in (*_details(record), verdict, (where, None)):
         yield printable(translated(text, record.language)), colour
@@ -47,14 +44,16 @@ def _details(record: Record) -> Iterator[Line]:
         inputs |= {**words.inputs(record), _("Assumed"): words.assumed(record)}
     for label, line in inputs.items():
         if line:
-            yield joined(" ", f"{translated(label, record.language)}:".ljust(9), line), None
+            name = translated(_("{label}:", label=label), record.language)
+            yield joined(" ", name + " " * (9 - _width(name)), line), None
     if record.error is not None:
         yield f"\n{record.error}\n", None
         return
     if record.demo:
         yield words.DEMO, "yellow"
     yield from _paragraph(*words.summaries(record))
-    yield from _paragraph(*(gate.message for gate in record.failed[:_MOST_ROWS]), colour="red")
+    failed = priorities.failed_gates(record)[:_MOST_ROWS]
+    yield from _paragraph(*(gate.message for gate in failed), colour="red")
     findings = ((one.message, one.toml and f"{one.toml}\n") for one in words.findings(record))
     yield from _paragraph(*(joined("\n\n", *parts) for parts in findings))
     yield from _paragraph(words.missing(record) if record.missing else None, colour="yellow")
@@ -69,6 +68,14 @@ def _details(record: Record) -> Iterator[Line]:
         yield from zip(lines, colours, strict=True)
         if more := len(record.gates) - len(shown):
             yield _("… and {more:,} more gates, in the report", more=more), None
+        yield "", None
+    if first := priorities.first_lines(record):  # last, since that is what stays on the screen
+        yield _("{label}:", label=priorities.heading(record)), None
+        for number, one in enumerate(first, 1):
+            yield (
+                joined("\n\n", joined(" ", f"{number}.", one.line), one.toml and f"{one.toml}\n"),
+                None,
+            )
         yield "", None
     yield _("Not checked: {names}", names=words.not_checked(record)), None
 

@@ -1,16 +1,41 @@
 """The wording that the terminal, the page and the Markdown share."""
 
+import os
 import shlex
+import subprocess
 from collections import Counter
 from collections.abc import Sequence
 
 from crackqa.checking import wording
 from crackqa.checks import CHECKS
 from crackqa.i18n import _, joined
+from crackqa.metrics.definitions import NAMES
 from crackqa.record import Finding, Gate, Record
+from crackqa.report.priorities import first_lines
 from crackqa.text import counted, listing, percent, plain_percent
 
 DEMO = _("This is a demo on generated images; it says nothing about any model of yours.")
+HEADLINES = {
+    "accepted": _("Accepted"),
+    "incomplete": _("Incomplete"),
+    "rejected": _("Rejected"),
+    "error": _("Error"),
+}
+_FINDINGS = {
+    "blank": _("Blank frames"),
+    "conflicting_labels": _("Conflicting labels"),
+    "duplicate": _("Duplicates"),
+    "ignored": _("Ignored files"),
+    "leak": _("Leaks"),
+    "never_predicted": _("Never predicted"),
+    "no_cure": _("A terrible score"),
+    "shortcut": _("Shortcut"),
+    "squashed": _("Squashed images"),
+    "suspect_label": _("Suspect labels"),
+    "unfamiliar": _("Unfamiliar images"),
+    "weak_spot": _("Weak spot"),
+    "wiring": _("Wiring"),
+}
 
 
 def reason(record: Record) -> str:
@@ -36,6 +61,10 @@ def reason(record: Record) -> str:
     if record.demo:
         parts.append(_("demo on generated images"))
     return joined("; ", *parts)
+
+
+def verdict_line(record: Record) -> str:
+    return joined(": ", wording.VERDICTS[record.verdict], reason(record))
 
 
 def missing(record: Record) -> str:
@@ -70,8 +99,19 @@ def summaries(record: Record) -> list[str]:
 
 
 def findings(record: Record) -> list[Finding]:
-    """Those that no gate has already told of."""
-    return [finding for finding in record.findings if finding.role != "detail"]
+    """Those that neither a gate nor the first lines have already told of."""
+    told = {concern.problem for concern in first_lines(record)}
+    return [one for one in record.findings if one.role != "detail" and one.message not in told]
+
+
+def finding_title(kind: str) -> str:
+    return _FINDINGS.get(kind) or kind.replace("_", " ").capitalize()
+
+
+def metric_name(name: str) -> str:
+    """Of "accuracy", or "recall[block]"."""
+    metric, _bracket, label = name.partition("[")
+    return joined(": ", label[:-1], NAMES[metric])
 
 
 def not_checked(record: Record) -> str:
@@ -81,8 +121,10 @@ def not_checked(record: Record) -> str:
 
 def assumed(record: Record) -> str:
     model = record.model
-    values = {**model.preprocess, "scores": model.scores}
-    return ", ".join(f"{key} = {values.get(key, 'as stored')}".lower() for key in model.assumed)
+    values = {
+        key: str(one).lower() for key, one in {**model.preprocess, "scores": model.scores}.items()
+    }
+    return joined(", ", *(joined(" = ", k, values.get(k, _("as stored"))) for k in model.assumed))
 
 
 def mapping(record: Record) -> list[str]:
@@ -101,7 +143,8 @@ def next_step(record: Record) -> str | None:
     if record.verdict != "rejected" or has_cure or not (record.model.sha256 and record.data.path):
         return None
     config = ["--config", record.config] if record.config else []
-    return shlex.join(["crackqa", "doctor", record.model.path or "", record.data.path, *config])
+    quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return quoted(["crackqa", "doctor", record.model.path or "", record.data.path, *config])
 
 
 def headings(record: Record) -> tuple[str, ...]:
@@ -147,8 +190,8 @@ def reuse(record: Record) -> str:
 def shortened(message: str, lines: int) -> str:
     whole = [line if len(line) < 1500 else f"{line[:1500]}…" for line in message.splitlines()]
     if len(whole) > lines:
-        whole[lines:] = [f"… and {len(whole) - lines:,} more lines, in verdict.json"]
-    return "\n".join(whole)
+        whole[lines:] = [_("… and {n:,} more lines, in verdict.json", n=len(whole) - lines)]
+    return joined("\n", *(line or " " for line in whole))
 
 
 def margin(gate: Gate) -> str:

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from crackqa.checks import Plan
 from crackqa.errors import CrackQAError, describe
 from crackqa.evaluation import (
-    Evaluation,
     OnScored,
     begin_record,
     data_for,
@@ -23,6 +22,7 @@ from crackqa.evaluation import (
 from crackqa.options import Request
 from crackqa.record import Record
 from crackqa.report.folder import ReportFolder
+from crackqa.result import Evaluation
 from crackqa.run.gate_files import project_files
 from crackqa.run.store import SharedStore
 from crackqa.samples.dataset import Dataset

@@ -11,6 +11,7 @@ import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
+from crackqa.record import Correction
 from crackqa.samples.classes import Classes
 from crackqa.samples.table import Table
 
@@ -73,6 +74,8 @@ class Dataset:
     left_out: dict[str, int] = field(default_factory=dict)
     """How many images `label_map` leaves out, by their word."""
     tiling: Tiling | None = None
+    corrections: list[Correction] = field(default_factory=list)
+    """Already applied; or, for the verdict without them, only known of."""
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -130,4 +133,6 @@ class Dataset:
         rows = zip(image_hashes, labels, *map(self.column, columns), strict=True)
         lines = sorted(f"{json.dumps(row)}\n" for row in rows)
         lines += [json.dumps(self.label_map, sort_keys=True)] if self.label_map else []
+        changes = (row for row in self.corrections if row.exclude or row.relabels)
+        lines += sorted(f"{row.sha256} {row.exclude}\n" for row in changes)
         return hashlib.sha256("".join(lines).encode()).hexdigest()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from crackqa.errors import CrackQAError
+from crackqa.i18n import _
 from crackqa.samples.image_files import is_image
 
 _LITTER = re.compile(r"\..*|__MACOSX|__pycache__|@eaDir|thumbs\.db|desktop\.ini", re.I | re.S)
@@ -41,7 +42,7 @@ def list_folder(root: str) -> Listing:
         elif is_image(entry.path):
             listing.images.append(path)
         else:
-            listing.ignored.append((path, "not an image"))
+            listing.ignored.append((path, _("not an image")))
     return listing
 
 
@@ -57,13 +58,13 @@ def _walk(
         path = prefix + entry.name
         if _LITTER.fullmatch(entry.name):
             shown = f"{path}/" if entry.is_dir() else path
-            yield shown, entry, "hidden, or left by a system or tool"
+            yield shown, entry, _("hidden, or left by a system or tool")
         elif entry.is_symlink() and not os.path.exists(entry.path):
             raise CrackQAError(f"{entry.path} is a link to nothing. Mend it, or remove it.")
         elif not entry.is_dir():
-            yield path, entry, None if entry.is_file() else "not a regular file"
+            yield path, entry, None if entry.is_file() else _("not a regular file")
         elif (real := os.path.realpath(entry.path)) in above:
-            yield f"{path}/", entry, "a link back to a folder above it"
+            yield f"{path}/", entry, _("a link back to a folder above it")
         else:
             yield path, entry, None
             yield from _walk(entry.path, f"{path}/", (*above, real))

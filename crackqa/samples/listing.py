@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from crackqa.errors import CrackQAError
+from crackqa.i18n import _
 from crackqa.samples.class_names import refuse_other_names_in_data
 from crackqa.samples.columns import with_labels, with_paths
+from crackqa.samples.corrections import corrected
 from crackqa.samples.dataset import Dataset
 from crackqa.samples.folders import Listing, list_folder, splits_among
 from crackqa.samples.formats import read_label_file
@@ -45,6 +47,8 @@ def list_dataset(settings: Settings, stated: Sequence[str] = ()) -> Dataset:
     else:
         _refuse_tiles(source, settings)
         data = _from_folders(source, found, settings, stated)
+    if settings.corrections is not None:
+        data = corrected(data, settings.corrections)
     if settings.group is not None:
         data.column(settings.group, may_be_blank=False)
     _check_every_class_has_images(data)
@@ -82,13 +86,13 @@ def _from_folders(root: str, found: Listing, settings: Settings, stated: Sequenc
     classes, index = classes_for(found.folders, settings, root, stated)
     inner = [(path, path.partition("/")[0]) for path in found.images if "/" in path]
     kept = sorted((pair for pair in inner if pair[1] in index), key=lambda pair: index[pair[1]])
-    loose = [(path, "outside any class folder") for path in found.images if "/" not in path]
+    loose = [(path, _("outside any class folder")) for path in found.images if "/" not in path]
     paths, labels = (
-        [path for path, _ in kept],
-        np.array([index[word] for _, word in kept], np.int64),
+        [path for path, _word in kept],
+        np.array([index[word] for _path, word in kept], np.int64),
     )
     refuse_other_names_in_data(root, paths, labels.tolist(), {}, classes, settings)
-    left_out = Counter(word for _, word in inner if word not in index)
+    left_out = Counter(word for _path, word in inner if word not in index)
     ignored = found.ignored + loose
     return Dataset(root, root, paths, labels, classes, None, ignored, settings.labels, {**left_out})
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import shutil
 import sqlite3
 import threading
 import time
@@ -22,6 +23,7 @@ Value = TypeVar("Value")
 _KEYS_AT_ONCE = 500
 _PAGE = 8192
 _SCRATCH_BYTES = 100_000_000
+_MOST_SHARED_BYTES = 20_000_000_000
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS entry (key BLOB PRIMARY KEY, used INTEGER, checksum BLOB, value BLOB);
 """
@@ -177,6 +179,16 @@ class Cache:
             quarter = settings.cache_mb * 10**6 // 4
             self.results = Store(folder / "results.sqlite", quarter, salt, writable)
             self.pixels = Store(folder / "pixels.sqlite", 3 * quarter, salt, writable)
+
+    @classmethod
+    def shared(cls, settings: Settings, scratch: Path) -> "Cache":
+        """For several models in turn: what one has decoded waits in `scratch` for the next."""
+        cache = cls(settings)
+        room = min(shutil.disk_usage(scratch).free // 2, _MOST_SHARED_BYTES)
+        cache.pixels = Store(scratch / "pixels.sqlite", room)
+        if not cache.results.enabled:
+            cache.results = Store(scratch / "results.sqlite", room // 10)
+        return cache
 
     def close(self) -> None:
         self.results.close()

@@ -33,8 +33,12 @@ class Naming:
     def confirmed_by_labels(self, data: Dataset, rows: list[int]) -> "Naming":
         cells = self.table.column("label")
         readings = self._readings(list(dict.fromkeys(cells)))
+        reviewed = {row.path for row in data.corrections}  # it may have the old label, or the new
+        is_settled = np.array([path not in reviewed for path in data.paths])
         wrong = {
-            by_index: np.flatnonzero(~data.is_right(np.array([found[cells[r]] for r in rows])))
+            by_index: np.flatnonzero(
+                is_settled & ~data.is_right(np.array([found[cells[r]] for r in rows]))
+            )
             for by_index, found in readings.items()
         }
         if agreeing := [by_index for by_index, other in wrong.items() if not len(other)]:

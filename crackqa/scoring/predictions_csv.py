@@ -4,6 +4,7 @@ import csv
 import posixpath
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TextIO
 
 import numpy as np
@@ -43,7 +44,7 @@ def read_predictions(
     file: str, data: Dataset, hashes: list[str], stated: ScoreKind | None, rule: DecisionRule
 ) -> Predictions:
     """The file must cover exactly the images of `data`, whose own hashes are `hashes`."""
-    table = read_table(file)
+    table = _without_excluded(read_table(file), data)
     rows = _rows_of(table, data, hashes)
     naming = Naming(table, data.classes)
     if table.has("label"):
@@ -67,6 +68,24 @@ def read_predictions(
         if rule.crack_threshold is None:  # a tie may have been broken otherwise
             predicted = np.where(is_highest, given, predicted)
     return Predictions(data, hashes, predicted[rows], to_review[rows], rule, scores[rows], kind)
+
+
+def _without_excluded(table: Table, data: Dataset) -> Table:
+    """It may have been written before they were."""
+    excluded = {row.path: row.sha256 for row in data.corrections if row.exclude}
+    if not (excluded := {path: excluded[path] for path in excluded.keys() - set(data.paths)}):
+        return table
+    paths = [plain_path(cell) for cell in table.column("path")]
+    hashes = table.column("sha256") if table.has("sha256") else [""] * len(paths)
+    dropped: set[int] = set()
+    for path, sha256 in excluded.items():
+        same = (row for row, other in enumerate(hashes) if other == sha256 and row not in dropped)
+        if path in paths:
+            dropped.add(paths.index(path))
+        elif len(paths) - len(dropped) > len(data):  # it names its images otherwise
+            dropped |= set(islice(same, 1))
+    kept = [row for row in range(len(paths)) if row not in dropped]
+    return replace(table, rows=[table.rows[r] for r in kept], lines=[table.lines[r] for r in kept])
 
 
 def _require_agreement(

@@ -1,8 +1,7 @@
 """A progress bar, for a terminal only and only once the work has proved long."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from os import W_OK, access
+from contextlib import ExitStack, contextmanager, suppress
 
 _QUIET_SECONDS = 1.0
 _LOOK = {"unit": " images", "leave": False, "ncols": 79}
@@ -10,13 +9,14 @@ _LOOK = {"unit": " images", "leave": False, "ncols": 79}
 
 @contextmanager
 def progress(terminal: str | None, what: str, total: int) -> Iterator[Callable[[int], None]]:
-    if terminal is None or not (terminal == "CON" or access(terminal, W_OK)):
-        yield lambda count: None
-        return
-    from tqdm import tqdm
+    with ExitStack() as opened:
+        stream = None
+        with suppress(OSError):  # as for a Windows service, which has no console
+            stream = terminal and opened.enter_context(open(terminal, "w", errors="replace"))
+        if not stream:
+            yield lambda count: None
+            return
+        from tqdm import tqdm
 
-    with (
-        open(terminal, "w", errors="replace") as stream,
-        tqdm(desc=what, total=total, file=stream, delay=_QUIET_SECONDS, **_LOOK) as bar,
-    ):
-        yield bar.update
+        bar = tqdm(desc=what, total=total, file=stream, delay=_QUIET_SECONDS, **_LOOK)
+        yield opened.enter_context(bar).update

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 
+import numpy as np
+
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.pixels import fingerprint
@@ -41,6 +43,8 @@ class Reader:
     with_stats: bool = True
     bytes_an_image: int = 4_000_000
     """How much of its inputs may wait in memory."""
+    shared_views: Sequence[View] = ()
+    """A picture that has to be decoded is also cached for each of these."""
 
     def read(self, sources: Sequence[Source]) -> list[Reading]:
         loaded = list(load(sources, self.decoding))
@@ -60,6 +64,7 @@ class Reader:
                         if self.with_stats and image.sha256 not in stats:
                             thumbnails[image.sha256] = image.thumbnail()
                         self._add_views(reading, image, cached)
+                        self._share(image)
                     except UnreadableImage as problem:
                         reading.problem = str(problem)
             finally:
@@ -73,6 +78,12 @@ class Reader:
         for reading in readings:
             reading.image_stats = stats.get(reading.sha256, b"")
         return readings
+
+    def _share(self, image: SampleImage) -> None:
+        for view in self.shared_views if image.file.is_decoded else ():
+            if view.pipeline.decoding == self.decoding:
+                picture = image.picture(view.picture_key, view.resized)
+                image.worth_caching[view.picture_key] = np.array(picture, np.float32)
 
     def _cached(self, hashes: list[str]) -> Cached:
         """Each view's scores and, by their key, the pictures that the rest will need."""

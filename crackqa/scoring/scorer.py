@@ -1,5 +1,6 @@
 """Score samples with one model, under any views. No label is needed."""
 
+import dataclasses
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,6 +49,8 @@ class ScoringContext:
     settings: Settings
     cache: Cache
     terminal: str | None = None
+    shared_views: Sequence[View] = ()
+    """Those of all the models that are compared, whose pictures are made in one decoding."""
     reuse: Counter[str] = field(default_factory=Counter)
 
     def survey(self, samples: Sequence[Sample], decoding: Decoding) -> Iterator[RawScores]:
@@ -157,6 +160,8 @@ class Scorer:
         self, sources: Iterable[Source], views: Sequence[View], batch_size: int, *, with_stats: bool
     ) -> Iterator[RawScores]:
         reader = Reader(views, views[0].pipeline.decoding, self.cache, with_stats)
+        if with_stats:
+            reader = dataclasses.replace(reader, shared_views=self.scoring.shared_views)
         return stream(sources, reader, self._predict, batch_size, self.model.is_thread_safe)
 
     def _predict(self, batch: Array) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from crackqa.i18n import _, joined
 from crackqa.settings.files import OWN_FILE, PROJECT_FILE
 from crackqa.text import toml_value
 
@@ -33,15 +34,22 @@ def advise(config: str | None, changes: Mapping[str, Mapping[str, object]]) -> A
         for key in values:
             full = f"{table}.{key}".lstrip(".")
             if full in keys:
-                places.append(f"`{key}` in place of line {keys[full]}")
+                places.append(_("`{key}` in place of line {n}", key=key, n=keys[full]))
             elif table in headers:
-                places.append(f"`{key}` under the [{table}] of line {headers[table]}")
+                places.append(
+                    _(
+                        "`{key}` under the [{table}] of line {n}",
+                        key=key,
+                        table=table,
+                        n=headers[table],
+                    )
+                )
             elif table in keys:
-                places.append(f"`{key}` into the table on line {keys[table]}")
+                places.append(_("`{key}` into the table on line {n}", key=key, n=keys[table]))
             elif not table and headers:
-                places.append(f"`{key}` above line {min(headers.values())}")
-    file = config or f"a new {OWN_FILE} in the working directory"
-    return Advice(", ".join([f"put this in {file}", *places]), "\n\n".join(blocks))
+                places.append(_("`{key}` above line {n}", key=key, n=min(headers.values())))
+    file = config or _("a new {file} in the working directory", file=OWN_FILE)
+    return Advice(joined(", ", _("put this in {file}", file=file), *places), "\n\n".join(blocks))
 
 
 def _line_numbers(lines: list[str]) -> tuple[dict[str, int], dict[str, int]]:

@@ -122,6 +122,7 @@ class Settings(Table, frozen=True):
     architecture: Annotated[Any, Form.ARCHITECTURE] = None
     images: Annotated[str | None, Form.PATH, Verify.BY_OWNER] = None
     encoding: str | None = None
+    corrections: Annotated[str | None, Form.PATH, Verify.BY_OWNER] = None
     columns: Columns = Columns()
     labels: dict[str, str | tuple[str, ...]] = {}
     data_sha256: Annotated[

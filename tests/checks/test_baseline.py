@@ -43,7 +43,7 @@ def test_a_drop_over_the_limit_fails_though_it_is_not_significant(large, tmp_pat
     assert kit.failed(compare(large, tmp_path, *changes)) == ["no_regression[transverse]"]
     eased = compare(large, tmp_path, *changes, max_class_drop=0.06)
     assert eased.accepted
-    assert "no_regression[block] 6%" in eased.record.eased
+    assert "no_regression[block] 6 points" in eased.record.eased
 
 
 def test_a_miswired_baseline_is_no_easy_win(good):

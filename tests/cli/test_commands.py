@@ -83,6 +83,8 @@ def test_init_gives_a_working_gate_and_overwrites_nothing(cli, tmp_path, checkpo
     for name in ("crackqa.toml", "test_release_gate.py"):
         (tmp_path / name).write_text("# mine")
     assert cli("init").stdout.count("Kept") == 2
+    assert subprocess.run(["git", "check-ignore", "-q", "reports"], cwd=tmp_path).returncode == 0
+    assert (tmp_path / ".gitignore").read_text() == "/reports/\n"
     assert (
         (tmp_path / "crackqa.toml").read_text()
         == (tmp_path / "test_release_gate.py").read_text()

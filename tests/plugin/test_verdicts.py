@@ -55,7 +55,7 @@ def test_accepted(gate, pytester):
     ]
     assert {file.name for file in (pytester.path / "reports").iterdir()} == {
         *("report.html", "confusion_matrix.png", "stacked_bars.png", "junit.xml"),
-        *("summary.md", "predictions.csv", "verdict.json"),
+        *("summary.md", "predictions.csv", "verdict.json", "signoff.html"),
     }
 
 

@@ -1,10 +1,13 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+from crackqa import evaluate
 
 import kit
 
@@ -50,16 +53,16 @@ def report(tmp_path_factory, checkpoint):
 def visit(browser, report):
     faults, contexts = [], []
 
-    def open_page(width=1280, **options):
-        contexts.append(browser.new_context(viewport={"width": width, "height": 800}, **options))
+    def open_page(width=1280, height=800, name=report.name, **options):
+        contexts.append(browser.new_context(viewport={"width": width, "height": height}, **options))
         page = contexts[-1].new_page()
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on(
             "request",
-            lambda r: r.url.startswith(("data:", report.as_uri())) or faults.append(r.url),
+            lambda r: r.url.startswith(("data:", report.parent.as_uri())) or faults.append(r.url),
         )
-        page.goto(report.as_uri())
+        page.goto(report.with_name(name).as_uri())
         return page
 
     yield open_page
@@ -72,23 +75,141 @@ def on_screen(locator):
     return 0 <= locator.bounding_box()["y"] < 800
 
 
-@pytest.mark.parametrize("scripts", [True, False])
-def test_a_cell_leads_to_its_images_and_one_enlarges(visit, scripts):
-    page = visit(java_script_enabled=scripts)
+def test_without_a_script_a_cell_leads_to_its_images_and_one_enlarges(visit):
+    page = visit(java_script_enabled=False)
     group = page.locator("#cell-1-0")
     assert not on_screen(group)
     page.locator('.matrix a[href="#cell-1-0"]').click()
     assert on_screen(group)
     assert group.locator(".card").count() == 5
-    card = group.locator(".card", has_text=HOSTILE_FILE)
-    picture, given = card.locator("img").all()
+    picture, given = group.locator(".card", has_text=HOSTILE_FILE).locator("img").all()
     assert not given.is_visible()
     picture.click()
-    assert picture.bounding_box()["height"] > 500
-    assert given.bounding_box()["x"] > picture.bounding_box()["x"]
-    page.mouse.click(640, 20)
-    assert not given.is_visible()
-    assert on_screen(card)
+    assert min(picture.bounding_box()["height"], given.bounding_box()["height"]) > 500
+    assert not page.locator("#start-review").is_visible()
+
+
+def test_the_viewer_by_keyboard(visit):
+    page = visit()
+    first, second = page.locator("#cell-1-0 .open").all()[:2]
+    first.focus()
+    place, history = page.evaluate("[scrollY, history.length]")
+    page.keyboard.press("Enter")
+    for key in ["Tab"] * 15 + ["Shift+Tab"] * 20:
+        page.keyboard.press(key)
+        assert page.evaluate("!!document.activeElement.closest('#viewer')")
+    page.locator("#viewer .close").focus()
+    page.keyboard.press("ArrowRight")
+    assert page.inner_text("#viewer-name") == second.locator("img").get_attribute("alt")
+    page.keyboard.press("Escape")
+    assert not page.locator("#viewer").is_visible()
+    expect(second).to_be_focused()
+    assert page.evaluate("[scrollY, history.length]") == [place, history]
+
+
+def swipe(page, across, down):
+    tools = page.context.new_cdp_session(page)
+    for kind, share in [("touchStart", 0), *(("touchMove", n / 4) for n in range(1, 5))]:
+        point = {"x": 250 + share * across, "y": 400 + share * down}
+        tools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    tools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+def test_the_viewer_by_touch(visit):
+    page = visit(390, 720, has_touch=True, is_mobile=True)
+    page.locator('.matrix a[href="#cell-1-0"]').tap()
+    page.locator("#cell-1-0 .open").first.tap()
+    place = page.evaluate("scrollY")
+    swipe(page, 0, -250)
+    assert page.evaluate("scrollY") == place
+    for part in ("#viewer-name", "#viewer > .caption", "#viewer .own img", "#viewer .choices"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    swipe(page, -150, 0)
+    expect(page.locator("#viewer .place")).to_contain_text("2 /")
+    page.locator("[data-choice=exclude]").tap()
+    expect(page.locator("#viewer .answer")).to_have_text("excluded")
+
+
+def test_a_review_goes_round(browser, checkpoint, weak, tmp_path):
+    def review(result, keys):
+        """Presses the key for each image of the queue that has one."""
+        result.write_reports(tmp_path / "reports")
+        page = browser.new_context().new_page()
+        page.goto((tmp_path / "reports/report.html").as_uri())
+        page.click("#start-review")
+        for _ in range(page.locator("#queue .card").count()):
+            assert "The model said" not in page.inner_text("main")
+            if key := keys.get(page.inner_text("#viewer-name")):
+                page.keyboard.press(key)
+                assert "The model said" in page.inner_text("#viewer .answer")
+                page.fill("#viewer input", '=1+1, "wet"')
+                page.locator("#viewer .next").focus()
+            page.keyboard.press("ArrowRight")
+        page.reload()
+        with page.expect_download() as download:
+            page.locator(".save").first.click()
+        download.value.save_as(tmp_path / "corrections.csv")
+        page.context.close()
+        return evaluate(checkpoint, weak, corrections=tmp_path / "corrections.csv")
+
+    first = evaluate(checkpoint, weak)
+    queue = first.record.details["label_review"]["queue"]
+    assert (len(queue), {"2/000.png", "2/001.png", "2/002.png"} <= set(queue)) == (23, True)
+    second = review(first, {"2/000.png": "1", "2/001.png": "k"})
+    assert second.matrix.counts[:3, 0].tolist() == [31, 0, 2]
+    third = review(second, {"2/002.png": "x"})
+    rows = {row.path: (row.label, row.exclude, row.note) for row in third.record.data.corrections}
+    assert rows == {
+        "2/000.png": ("longitudinal", False, '=1+1, "wet"'),
+        "2/001.png": ("block", False, '=1+1, "wet"'),
+        "2/002.png": ("block", True, '=1+1, "wet"'),
+    }
+
+
+@pytest.mark.parametrize("name", ["report.html", "signoff.html"])
+@pytest.mark.parametrize("width", [1280, 390])
+def test_axe_finds_nothing_serious(name, width, visit):
+    if "CRACKQA_AXE" not in os.environ:
+        pytest.skip("set CRACKQA_AXE to the axe.min.js of axe-core")
+    page = visit(width, name=name)
+    page.add_script_tag(path=os.environ["CRACKQA_AXE"])
+
+    def serious():
+        found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+        grave = (one for one in found if one["impact"] in ("serious", "critical"))
+        return [(one["id"], one["nodes"][0]["html"][:200]) for one in grave]
+
+    assert serious() == []
+    if name == "report.html":
+        page.locator("#mistakes .open").first.click()
+        assert serious() == []
+
+
+def test_a_table_on_a_phone_says_that_it_scrolls_and_keeps_its_names(visit):
+    table = visit(390).locator("#gates .wide").first
+    expect(table).to_have_attribute("data-more", re.compile("Scroll sideways"))
+    table.evaluate("table => table.scrollLeft = 1000")
+    assert 0 <= table.locator("tbody th").first.bounding_box()["x"] < 30
+
+
+def test_failures_are_marked_and_come_first(visit):
+    page = visit()
+    assert "pavement that was trained on" in page.inner_text("#first li")
+    assert page.eval_on_selector_all(
+        "#first a", "all => all.every(a => document.querySelector(a.hash))"
+    )
+    assert page.inner_text("#slices tr.bad .result") == "FAIL"
+    assert page.locator("#cell-1-0 .mark").all_inner_texts() == ["turned wrong"] * 5
+    assert re.search("sha256 [0-9a-f]{64}", page.inner_text("#baseline"))
+
+
+def test_the_signoff_is_one_page_in_plain_words(visit, report):
+    page = visit(name="signoff.html")
+    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(prefer_css_page_size=True))) == 1
+    words = page.inner_text("main")
+    assert all(part in words for part in ("Rejected", "set.csv", "Signature", "<b>x: recall"))
+    assert kit.read_verdict(report.parent)["model"]["sha256"] in words
+    assert not re.search(r"/tmp|--\w|\[|[a-z]_[a-z]{2}", words)
 
 
 def test_the_first_screen_decides(visit):
@@ -122,7 +243,7 @@ def test_no_cjk_text_is_left_to_a_font_that_lacks_it(visit):
     tools = page.context.new_cdp_session(page)
     tools.send("DOM.enable"), tools.send("CSS.enable")
     root = tools.send("DOM.getDocument")["root"]["nodeId"]
-    for selector in ("#gates tbody tr:nth-child(4) th", "#field-tests thead th:nth-child(7)"):
+    for selector in ("#gates tbody tr:nth-child(4) th", "#field-tests thead th:nth-child(8)"):
         node = tools.send("DOM.querySelector", {"nodeId": root, "selector": selector})
         fonts = tools.send("CSS.getPlatformFontsForNode", node)["fonts"]
         assert [font["glyphCount"] for font in fonts if font["isCustomFont"]] == [4]

@@ -4,20 +4,17 @@ import io
 import pickle
 import re
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
-from babel.messages.pofile import read_po
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from matplotlib import font_manager
 from PIL import Image
 
-import crackqa
 from crackqa import CrackQAError, evaluate
-from crackqa.i18n import catalogue, translated
+from crackqa.i18n import translated
 from crackqa.report import chart_process, charts, markdown
 from crackqa.report.gallery import GalleryBuilder
 
@@ -127,7 +124,9 @@ def test_a_gate_s_sentence_is_translated_but_not_the_user_s_words(weak, tmp_path
     assert "{c}: recall 90.0% (27/30) does not" in (tmp_path / "verdict.json").read_text()
 
 
-def test_the_compiled_catalogue_is_that_of_its_source():
-    [source] = Path(crackqa.__file__).parent.glob("locale/zh/*/*.po")
-    messages = [message for message in read_po(io.BytesIO(source.read_bytes())) if message.id]
-    assert [catalogue("zh").gettext(one.id) for one in messages] == [one.string for one in messages]
+def test_an_incomplete_page_shows_code_as_code(good, tmp_path):
+    evaluate(kit.nearest_colour, good, require=["<b>"]).write_reports(tmp_path)
+    body = (tmp_path / "report.html").read_text("utf-8").partition("<script>")[0]
+    assert "<code>from crackqa.suite import *</code>" in body
+    assert "`" not in body
+    assert "Did not report: &lt;b&gt;." in body

@@ -207,3 +207,8 @@ def test_regions_of_a_file_are_scored_without_labels_from_one_decoding(tmp_path,
         assert (len(decoded), len(set(raw.hashes))) == (1, 40)
         with pytest.raises(CrackQAError, match="not within the picture's 1280x32"):
             scorer.score_all(tiles, [])
+
+
+def test_a_terminal_that_cannot_be_opened_gets_no_progress_bar(tmp_path):
+    with progress.progress(str(tmp_path), "scoring", 3) as advance:
+        assert advance(3) is None

@@ -41,7 +41,7 @@ def test_a_file_as_windows_saves_it(tmp_path):
         ("[thresholds]\naccuracy = 1.0", "nothing can exceed 1"),
         ("[thresholds]\naccuracy = -0.1", "fraction"),
         ('[thresholds]\naccuracy = "90%"', "thresholds.accuracy"),
-        ("[thresholds]\naccuracy = true", "thresholds.accuracy"),
+        ("[thresholds]\naccuracy = true", "accuracy must be a fraction"),
         ("[thresholds.class.a]\nrecall = 85", "Write 0.85"),
         ("[thresholds.slice]\nroad = 85", "Write 0.85"),
         ("[robustness]\nmirror = 5", "Write 0.05"),

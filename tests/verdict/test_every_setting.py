@@ -50,6 +50,7 @@ STRICTER = {
     "slice": {"road": 0.5},
     "swap": [0, 1],
     "survey": "other",
+    "corrections": "other",
     "alarm_precision": 0.99,
     **dict.fromkeys(["prevalence", "crack_threshold", "review_below", "min_cover"], 0.25),
     **dict.fromkeys(["max_review", "max_size_mb", "max_latency_ms"], 0.001),

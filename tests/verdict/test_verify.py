@@ -76,7 +76,7 @@ def test_only_a_complete_real_run_counts(checkpoint, good, weak, tmp_path):
         (
             {"robustness": {"flip": 0.5}},
             {"robustness": {"flip": 0.1}},
-            "held robustness[flip] to 50%",
+            "held robustness[flip] to 50 points",
         ),
         (
             {"robustness": {"noise": {"limit": 0.1, "strength": 0.001}}},

@@ -98,4 +98,11 @@ def _unstepped(name: str) -> str:
     return re.sub(r"-\d+$", "", name)
 
 
-FORMAT = Format("TF1 checkpoint", load, graph.TENSORFLOW, find=find, stated_shapes=stated_shapes)
+FORMAT = Format(
+    "TF1 checkpoint",
+    load,
+    graph.TENSORFLOW,
+    find=find,
+    all_in=lambda folder: [folder / prefix for prefix in _prefixes(folder)],
+    stated_shapes=stated_shapes,
+)

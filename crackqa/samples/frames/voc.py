@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from crackqa.errors import CrackQAError, explained
+from crackqa.i18n import _
 from crackqa.samples.folders import Listing, list_folder, splits_among
 from crackqa.samples.frames.annotations import Annotations, Box, Frame, by_stem, files_with
 from crackqa.samples.table import text_of
@@ -31,11 +32,13 @@ def read(source: str, found: Listing | None, settings: Settings) -> Annotations 
                 'that folder, as in images = "JPEGImages/".'
             )
         frames.append(_frame(paths[0], own[0], settings))
-    unlabelled = [(path, "has no annotation file") for paths in images.values() for path in paths]
+    unlabelled: list[tuple[str, str]] = [
+        (path, _("has no annotation file")) for paths in images.values() for path in paths
+    ]
     if (split := Path(source, "ImageSets/Main/val.txt")).is_file():
         stems = {line.strip() for line in text_of(str(split), settings.encoding).splitlines()}
         others = [frame for frame in frames if Path(frame.path).stem not in stems]
-        unlabelled += [(frame.path, "not in val.txt") for frame in others]
+        unlabelled += [(frame.path, _("not in val.txt")) for frame in others]
         frames = [frame for frame in frames if Path(frame.path).stem in stems]
     return Annotations(root, frames, unlabelled)
 
