@@ -1,83 +1,117 @@
-"""crackqa beside the hand-written scripts: medians of alternating whole-process runs."""
+"""crackqa beside the hand-written scripts: alternating whole-process runs."""
 
+import re
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from timing import CRACKQA, Run, parser, timed
-from workloads import as_new_model, exports, image_set
+from workloads import as_new_model, concrete_models, exports, frame_set, image_set
 
-ROWS = {
-    "500 at 160x160": ("small", "none"),
-    "10,000 at 160x160": ("many", "none"),
-    "500 at 1920x1080": ("hd", "none"),
-    "500 again, only a threshold changed": ("small", "scores"),
-    "500 at 1920x1080, new model": ("hd", "pictures"),
-}
+TILES = """
+[labels]
+crack = ["longitudinal", "transverse", "block", "alligator"]
+[tiles]
+size = 160
+"""
+AS_TORCHVISION = '[preprocess]\nresize = "pillow-bilinear"\nscale = "imagenet"\n'
 
 
-def run_crackqa(work: Path, checkpoint: Path, data: Path, cached: str, turn: int) -> Run:
-    config = work / "turn.toml"
-    config.write_text(f"[thresholds]\nrecall = {0.9 + turn / 1000}" if cached == "scores" else "")
-    if cached == "pictures":
-        checkpoint = as_new_model(checkpoint, work / "new-model", turn)
-    options = ["--no-cache"] if cached == "none" else []
-    return timed(work, *CRACKQA, "run", checkpoint, data, "--config", config, *options)
+class Row(NamedTuple):
+    script: str
+    model: Path
+    """As the script takes it."""
+    data: Path
+    ours: Callable[[int], Run]
+    """Takes the turn."""
+    runs_of_script: int = 1
+
+
+def rows(work: Path, checkpoint: Path) -> dict[str, Callable[[], Row]]:
+    """Lazy, so that only the sets of the chosen rows are generated."""
+
+    def crackqa(*words: object, toml: str = "") -> Run:
+        (work / "turn.toml").write_text(toml)
+        return timed(work, *CRACKQA, *words, "--config", "turn.toml")
+
+    def with_checkpoint(name: str, ours: Callable[[Path, int], Run], runs: int = 1) -> Row:
+        data, saved = image_set(work, name), exports(work, checkpoint) / "saved"
+        return Row("tfdata_script.py", saved, data, lambda turn: ours(data, turn), runs)
+
+    def uncached(data: Path, turn: int) -> Run:
+        return crackqa("run", checkpoint, data, "--no-cache")
+
+    def new_threshold(data: Path, turn: int) -> Run:
+        return crackqa("run", checkpoint, data, toml=f"[thresholds]\nrecall = {0.9 + turn / 1000}")
+
+    def new_model(data: Path, turn: int) -> Run:
+        return crackqa("run", as_new_model(checkpoint, work / "new-model", turn), data)
+
+    def compare(data: Path, turn: int) -> Run:
+        models = [as_new_model(checkpoint, work / f"candidate-{n}", n) for n in range(5)]
+        return crackqa("compare", *models, "--data", data, "--no-cache")
+
+    def on_concrete(script: str, file: str, toml: str) -> Row:
+        model, data = concrete_models(work) / file, image_set(work, "concrete")
+        return Row(
+            script, model, data, lambda _: crackqa("run", model, data, "--no-cache", toml=toml)
+        )
+
+    def in_tiles() -> Row:
+        words = "run", checkpoint, (data := frame_set(work)), "--no-cache"
+        saved = exports(work, checkpoint) / "saved"
+        return Row("tiles_script.py", saved, data, lambda _: crackqa(*words, toml=TILES))
+
+    resnet = f'architecture = "torchvision:resnet18"\n{AS_TORCHVISION}size = 224'
+    return {
+        "500 at 160x160": lambda: with_checkpoint("small", uncached),
+        "10,000 at 160x160": lambda: with_checkpoint("many", uncached),
+        "500 at 1920x1080": lambda: with_checkpoint("hd", uncached),
+        "500 again, only a threshold changed": lambda: with_checkpoint("small", new_threshold),
+        "500 at 1920x1080, new model": lambda: with_checkpoint("hd", new_model),
+        "A small Keras CNN, 2,000 at 227x227": lambda: on_concrete(
+            "keras_script.py", "small.keras", '[preprocess]\nresize = "tf-bilinear"'
+        ),
+        "A small ONNX CNN, the same": lambda: on_concrete(
+            "onnx_script.py", "small.onnx", AS_TORCHVISION
+        ),
+        "ResNet-18 in PyTorch, the same": lambda: on_concrete(
+            "torch_script.py", "resnet18.pth", resnet
+        ),
+        "200 frames of 1920x1080, in tiles": in_tiles,
+        "`compare`, five models, 500 at 1920x1080": lambda: with_checkpoint("hd", compare, 5),
+    }
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--yardsticks", type=Path, default=Path(__file__).with_name("yardsticks"))
+    options, own = parser(__doc__), Path(__file__).with_name("yardsticks")
     options.add_argument(
-        "--plain", action="store_true", help="time the plain script too, once; it needs 11 GB"
+        "--yardsticks", type=Path, default=own, help="scripts to use in their place"
     )
     given = options.parse_args()
-    work, scripts = given.work, given.yardsticks.resolve()
-    saved_model = exports(work, given.checkpoint) / "saved"
-    print(
-        "| Workload | plain | tf.data | crackqa | Against tf.data | Against its quickest run "
-        "| Peak memory |\n|---|---|---|---|---|---|---|"
-    )
-    for row, (name, cached) in ROWS.items():
-        if given.only not in row:
+    (work := given.work).mkdir(parents=True, exist_ok=True)
+    print("| Workload | The script, quickest | crackqa, median | Ratio | Peak memory |")
+    print("|---|---|---|---|---|")
+    for name, make in rows(work, given.checkpoint).items():
+        if not re.search(given.only, name):
             continue
-        data = image_set(work, name)
-        shutil.rmtree(work / "cache", ignore_errors=True)
-        run_crackqa(work, given.checkpoint, data, cached, 0)  # fills the cache, and the system's
-        theirs, ours, plain = [], [], ""
-        for turn in range(1, given.repeats + 1):
-            theirs.append(
-                timed(
-                    work,
-                    sys.executable,
-                    scripts / "tfdata_script.py",
-                    saved_model,
-                    data,
-                    "out",
-                    exits=(0,),
-                ).seconds
-            )
-            ours.append(run_crackqa(work, given.checkpoint, data, cached, turn))
-        if given.plain and cached == "none":
-            once = timed(
-                work,
-                sys.executable,
-                scripts / "plain_script.py",
-                given.checkpoint,
-                data,
-                "out",
-                exits=(0,),
-            )
-            plain = f"{once.seconds:.1f} s"
-        seconds, memory = median(run.seconds for run in ours), max(run.megabytes for run in ours)
-        # The script's runs fall into a quick and a slow group, so its median alone can flatter us.
-        ratios = " | ".join(f"{pick(theirs) / seconds:.2f}x" for pick in (median, min))
-        print(
-            f"| {row} | {plain} | {median(theirs):.1f} s | {seconds:.1f} s | {ratios} | "
-            f"{memory:.0f} MB |",
-            flush=True,
+        row, theirs, ours = make(), [], []
+        script = next(
+            file for folder in (given.yardsticks, own) if (file := folder / row.script).exists()
         )
+        shutil.rmtree(work / "cache", ignore_errors=True)
+        row.ours(0)  # fills the cache, and the system's
+        for turn in range(1, given.repeats + 1):
+            command = sys.executable, script.resolve(), row.model, row.data, "out"
+            theirs.append(timed(work, *command, exits=(0,)).seconds * row.runs_of_script)
+            ours.append(row.ours(turn))
+        seconds, memory = median(run.seconds for run in ours), max(run.megabytes for run in ours)
+        # A script's runs fall into a quick and a slow group, so its median could flatter us.
+        times = f"{min(theirs):.2f} s | {seconds:.2f} s | {min(theirs) / seconds:.2f}x"
+        print(f"| {name} | {times} | {memory:.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

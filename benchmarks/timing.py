@@ -33,7 +33,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     )
     options.add_argument("--checkpoint", type=lambda text: Path(text).resolve(), default=DEMO_MODEL)
     options.add_argument("--repeats", type=int, default=3)
-    options.add_argument("--only", default="", help="only the rows whose name holds this")
+    options.add_argument("--only", default="", help="only the rows whose name matches this pattern")
     compileall.compile_dir(Path(crackqa.__file__).parent, quiet=1)
     return options
 

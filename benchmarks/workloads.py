@@ -24,6 +24,8 @@ SETS = {
     "png": (500, (640, 480), "png", 4 * 10**7),
     "phone": (150, (4000, 3000), "jpg", 5 * 10**7),
     "mixed": (500, None, "jpg", 6 * 10**7),
+    "concrete": (2_000, (227, 227), "jpg", 8 * 10**7),
+    "small x10": (5_000, (160, 160), "jpg", 9 * 10**7),
     "huge": (100_000, (160, 160), "jpg", 7 * 10**7),
 }
 
@@ -49,7 +51,10 @@ def _write(folder: Path, name: str, number: int) -> None:
     size = size or tuple(random.integers(200, 1400, 2).tolist())
     # Generating is slow, so the largest set holds each scene 20 times, shifted.
     scene = number // 100 if name == "huge" else number
-    pixels = _scene(number % 5, first_seed + scene)
+    label, class_folder = number % 5, str(number % 5)
+    if name == "concrete":
+        label, class_folder = ((4, "Negative"), (3, "Positive"))[number % 2]
+    pixels = _scene(label, first_seed + scene)
     image = Image.fromarray(
         np.roll(pixels, random.integers(160, size=2) * (name == "huge"), (0, 1))
     )
@@ -57,8 +62,8 @@ def _write(folder: Path, name: str, number: int) -> None:
         grain = random.integers(-12, 13, (size[1], size[0], 1), np.int16)
         enlarged = np.asarray(image.resize(size, Image.Resampling.BICUBIC))
         image = Image.fromarray((enlarged + grain).clip(0, 255).astype(np.uint8))
-    (folder / str(number % 5)).mkdir(exist_ok=True)
-    image.save(folder / f"{number % 5}/{number:06}.{suffix}", quality=85, compress_level=1)
+    (folder / class_folder).mkdir(exist_ok=True)
+    image.save(folder / f"{class_folder}/{number:06}.{suffix}", quality=85, compress_level=1)
 
 
 def image_set(work: Path, name: str) -> Path:
@@ -75,15 +80,50 @@ def image_set(work: Path, name: str) -> Path:
     return _once(work / name, build)
 
 
-def exports(work: Path, checkpoint: Path) -> Path:
-    """The checkpoint as a SavedModel, and a MobileNetV2 in every format; see `exports.py`."""
-    script = Path(__file__).with_name("exports.py")
+def frame_set(work: Path, count: int = 200) -> Path:
+    """Full-HD frames with masks, each a mosaic of 84 tiles of which a tenth are cracked."""
 
     def build(folder: Path) -> None:
-        command = [sys.executable, str(script), str(checkpoint), str(folder)]
+        random, is_cracked = np.random.default_rng(0), np.arange(600) % 10 == 0
+        tiles = np.array(
+            [pavement(n % 4 if c else 4, 10**8 + n, 160) for n, c in enumerate(is_cracked)]
+        )
+        marks = np.zeros((600, 160, 160), np.uint8)
+        marks[is_cracked, 70:80] = 255
+        (folder / "frames").mkdir(), (folder / "masks").mkdir()
+        for number in range(count):
+            chosen = random.integers(600, size=(7, 12))
+            shifted = [
+                [
+                    np.roll(tiles[n], random.integers(160, size=2) * ~is_cracked[n], (0, 1))
+                    for n in row
+                ]
+                for row in chosen
+            ]
+            frame, mask = (
+                np.vstack([*map(np.hstack, one)])[:1080] for one in (shifted, marks[chosen])
+            )
+            Image.fromarray(frame).save(folder / f"frames/{number:04}.jpg", quality=85)
+            Image.fromarray(mask).save(folder / f"masks/{number:04}.png")
+
+    return _once(work / f"frames-{count}", build)
+
+
+def _made_by(script: str, given: Path, target: Path) -> Path:
+    def build(folder: Path) -> None:
+        command = [sys.executable, Path(__file__).with_name(script), given, folder]
         subprocess.run(command, check=True, capture_output=True)
 
-    return _once(work / f"exports-{checkpoint.name}", build)
+    return _once(target, build)
+
+
+def exports(work: Path, checkpoint: Path) -> Path:
+    """The checkpoint as a SavedModel, and a MobileNetV2 in every format."""
+    return _made_by("exports.py", checkpoint, work / f"exports-{checkpoint.name}")
+
+
+def concrete_models(work: Path) -> Path:
+    return _made_by("concrete_models.py", image_set(work, "concrete"), work / "concrete-models")
 
 
 def as_new_model(checkpoint: Path, target: Path, number: int) -> Path:

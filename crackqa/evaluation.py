@@ -182,7 +182,7 @@ def begin_record(settings: Settings | None, plan: Plan | None, **fields: Any) ->
         early |= {"untested": tuple(classes.names[index] for index in classes.untested)}
         eased = plan.eased()
         early |= {"eased": [one.note for one in eased], "not_checked": plan.not_checked()}
-        early |= {"eased_in_plain_words": [one.in_plain_words for one in eased]}
+        early |= {"eased_in_plain_words": [*dict.fromkeys(one.in_plain_words for one in eased)]}
     return Record(format=FORMAT, **provenance(), **early | fields)
 
 

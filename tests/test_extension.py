@@ -96,7 +96,7 @@ def test_under_pytest(python):
     status, shown = python("max_ms = 30", "-m", "pytest", "-v")
     assert (status, "test_delay[median] FAILED" in shown) == (1, True)
     assert "delay: 35 ms, over the limit of 30 ms" in shown
-    assert "delay: 35 ms <= 30 ms FAIL" in shown
+    assert "delay 35 ms <= 30 ms FAIL" in shown
 
 
 def test_the_command_the_page_and_verify(python, tmp_path):

@@ -16,25 +16,23 @@ _MOST_TRIED = 10
 
 
 def class_concerns(record: Record, failed: Sequence[Gate]) -> Iterator[Concern]:
-    """An overall gate goes with the worst class, if mending the classes that fail would pass it."""
+    """An overall gate goes with the worst failed class that, if mended alone, would pass it."""
     counts, index = np.array(record.confusion_matrix), {n: i for i, n in enumerate(record.classes)}
     by_class: dict[int, list[Gate]] = defaultdict(list)
     for gate in (gate for gate in failed if gate.kind != "overall"):
         by_class[index[gate.id.partition("[")[2][:-1]]].append(gate)
     ranked = sorted(by_class, key=lambda label: -max(map(shortfall, by_class[label])))
     overall = [gate for gate in failed if gate.kind == "overall"]
-    mended, tested = counts.copy(), tuple(i for n, i in index.items() if n not in record.untested)
-    for label in ranked[:_MOST_TRIED]:
+    tested = tuple(i for name, i in index.items() if name not in record.untested)
+
+    def is_cure(label: int, gate: Gate) -> bool:
+        if gate.id not in OVERALL or gate.value is None or lacks_evidence(gate):
+            return False
+        mended = counts.copy()
         mended[label] = counts[label].sum() * (np.arange(len(counts)) == label)
-    caused = [
-        gate
-        for gate in overall
-        if gate.id in OVERALL
-        and gate.images_needed is None
-        and Metric(gate.id, tested).exact(mended)
-        > exact(gate.threshold or 0)
-        >= exact(gate.value or 1)
-    ]
+        return Metric(gate.id, tested).exact(mended) > exact(gate.threshold or 0)
+
+    cause = {g.id: next((c for c in ranked[:_MOST_TRIED] if is_cure(c, g)), None) for g in overall}
     for label in ranked:
         own, cells = by_class[label], np.zeros_like(counts)
         if max(own, key=shortfall).kind == "recall":
@@ -42,8 +40,8 @@ def class_concerns(record: Record, failed: Sequence[Gate]) -> Iterator[Concern]:
         else:
             cells[:, label] = counts[:, label]
         evidence = _evidence(own, cells, record.classes)
-        yield concern_of(own, *evidence, caused=caused if label == ranked[0] else ())
-    if rest := [gate for gate in overall if gate not in caused]:
+        yield concern_of(own, *evidence, caused=[g for g in overall if cause[g.id] == label])
+    if rest := [gate for gate in overall if cause[gate.id] is None]:
         yield concern_of(rest, *_evidence(rest, counts, record.classes))
 
 

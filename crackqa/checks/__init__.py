@@ -1,6 +1,6 @@
 """The checks, and all that follows from their list. Each module has a `CHECK`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +15,7 @@ from crackqa.scoring.decisions import DecisionRule
 from crackqa.settings.keys import Verify, value_at
 from crackqa.settings.load import load, validated
 from crackqa.settings.schema import Settings
+from crackqa.text import listing
 
 _MODULES = (
     "thresholds",
@@ -64,12 +65,11 @@ class Plan:
 
     def eased(self) -> list[Easing]:
         """Every setting that makes the run easier than the default."""
-        found = [
-            _easier_threshold(gate, gate.default)
-            for gate in self.gates
-            if gate.default is not None and gate.is_easier(gate.threshold, than=gate.default)
-        ]
-        found += [one for check in self.checks for one in check.eased()]
+        found = [one for check in self.checks for one in check.eased()]
+        alike: dict[tuple[str, float, float], list[PlannedGate]] = defaultdict(list)
+        for gate in self.gates:
+            if gate.default is not None and gate.is_easier(gate.threshold, than=gate.default):
+                alike[gate.kind, gate.threshold, gate.default].append(gate)
         for word, own in self.scope.settings.labels.items():
             if own == ():
                 plain = _("Images labelled {word} were left out.", word=word)
@@ -87,7 +87,8 @@ class Plan:
                     usual=default,
                 )
                 found.append(Easing(f"{'.'.join(path)} {value}", plain))
-        return found
+        lowered = [one for (*_key, limit), same in alike.items() for one in _lowered(same, limit)]
+        return lowered + found
 
     def not_checked(self) -> list[str]:
         checks, classes = sorted(self.checks, key=lambda check: check.priority), self.scope.classes
@@ -95,12 +96,15 @@ class Plan:
         return [name for check in checks for name in check.not_checked()] + untested
 
 
-def _easier_threshold(gate: PlannedGate, default: float) -> Easing:
-    limit, usual = (wording.limit(one, gate.unit) for one in (gate.threshold, default))
+def _lowered(gates: list[PlannedGate], default: float) -> list[Easing]:
+    """Those with one limit share a sentence."""
+    limit, usual = (wording.limit(one, gates[0].unit) for one in (gates[0].threshold, default))
+    subjects = listing((_("“{name}”", name=gate.subject) for gate in gates), 3)
     plain = _(
         "{subject}: the limit was {limit}, in place of the usual {usual}.",
-        subject=gate.subject,
+        subject=subjects,
         limit=limit,
         usual=usual,
     )
-    return Easing(joined(" ", gate.id, limit, gate.setting and f"({gate.setting})"), plain)
+    notes = (joined(" ", gate.id, limit, gate.setting and f"({gate.setting})") for gate in gates)
+    return [Easing(note, plain) for note in notes]

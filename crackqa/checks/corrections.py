@@ -39,7 +39,7 @@ class CorrectionCheck(Check[Table]):
 
     def eased(self) -> Iterator[Easing]:
         if changes_of(self.scope.corrections):
-            yield Easing(_("corrected labels"), _("Labels were corrected after a review."))
+            yield Easing(_("corrected labels"), _("The test images were changed after a review."))
 
     def objections(self, ran: Settings, record: Record) -> Iterator[str]:
         """Where the data is at hand or pinned, its hash has compared them."""
@@ -74,9 +74,15 @@ class CorrectionCheck(Check[Table]):
             else _("accuracy {share}", share=percent(plain.accuracy)),
             _("failed: {gates}", gates=listing(plain.failed)) if plain.failed else None,
             None if plain.has_baseline else _("not compared with the baseline"),
+            _("the project's own tests were not run again") if has_other_gates(record) else None,
             plain.error and plain.error.partition("\n")[0],
         )
         return {_("Without the corrections"): line}
+
+
+def has_other_gates(record: Record) -> bool:
+    """Whether the verdict without the corrections rests on fewer gates than the verdict."""
+    return bool(record.missing) or any(gate.kind == "own" for gate in record.gates)
 
 
 def _other_corrections(record: Record, ran: Settings, wanted: Settings, file: str) -> Iterator[str]:

@@ -17,7 +17,10 @@ class RepeatableCheck(Check[Table]):
     name, priority, uses_predictions = "repeatable", 2, False
     tests = {_ID: "Scored again in other batches, a sample gets the same answers."}
     hints = {"repeatable": _("repeatable"), "preprocessing": _("preprocessing")}
-    plain_hints = {"repeatable": _("whether the model gives the same answers twice")}
+    plain_hints = {
+        "repeatable": _("whether the model gives the same answers twice"),
+        "preprocessing": _("whether its images were prepared as in service"),
+    }
     tier = Tier.VOIDS_METRICS
 
     def plan(self) -> Iterator[PlannedGate]:

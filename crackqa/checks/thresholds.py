@@ -21,7 +21,7 @@ from crackqa.record import Finding, Record
 from crackqa.samples.classes import Classes, no_crack_class, require_both_sides
 from crackqa.settings.keys import Table, Verify
 from crackqa.settings.schema import Settings, check_share
-from crackqa.text import counted, exact, percent
+from crackqa.text import counted, exact, listing, percent
 
 Threshold = float | bool
 """False for no such gate."""
@@ -93,7 +93,7 @@ class ThresholdCheck(Check[ThresholdSettings]):
     def plan(self) -> Iterator[MetricGate]:
         given, classes = self.settings.thresholds, self.scope.classes
         own, usual = _per_class(given, classes), asdict(Thresholds())
-        self._switched_off: list[Easing] = []
+        self._switched_off: dict[str, str] = {}
         for name, index in ((name, index) for name in PER_CLASS for index in classes.tested):
             threshold, label = getattr(own.get(index), name, None), classes.names[index]
             threshold = getattr(given, name) if threshold is None else threshold
@@ -128,12 +128,13 @@ class ThresholdCheck(Check[ThresholdSettings]):
         self, gate: str, subject: str, threshold: Threshold | None, default: float | None
     ) -> bool:
         if threshold is False and default is not None:
-            plain = _("{subject}: no limit was set.", subject=subject)
-            self._switched_off.append(Easing(_("{gate} off", gate=gate), plain))
+            self._switched_off[gate] = _("“{name}”", name=subject)
         return threshold is not None and threshold is not False
 
     def eased(self) -> list[Easing]:
-        return self._switched_off
+        subjects = listing([*self._switched_off.values()][::-1], 7)  # the overall ones first
+        plain = _("{subject}: no limit was set.", subject=subjects)
+        return [Easing(_("{gate} off", gate=gate), plain) for gate in self._switched_off]
 
     @classmethod
     def concerns(cls, record: Record) -> Iterable[Concern]:

@@ -58,10 +58,14 @@ class Ranking(Struct, frozen=True):
 
 
 def rank(given: Sequence[str], settings: Settings, terminal: str | None) -> Ranking:
+    if settings.data is None:
+        raise CrackQAError(
+            "Name the validation set with --data. To chart releases, name their verdict.json files."
+        )
     paths = list(dict.fromkeys(path for one in given for path in models_in(os.path.abspath(one))))
     if len(paths) < 2:
         raise CrackQAError(
-            f"Only one model was found, {paths[0]}. Name two or more, or a folder that holds them; "
+            f"Only one model was found, {paths[0]}. Name two or more, or a folder of checkpoints; "
             "the validation set goes after --data."
         )
     judged: list[tuple[Candidate, Array, Array]] = []

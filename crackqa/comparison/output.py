@@ -41,7 +41,7 @@ def _rows(result: Ranking | History) -> Iterator[Sequence[str]]:
     """The headings first."""
     shared = _("Model"), _("Verdict"), _("Accuracy"), _("Weakest class")
     if isinstance(result, Ranking):
-        yield *shared, _("Size"), _("Against the best")
+        yield *shared, _("Size"), _("Against the best"), _("Failed gates")
         names = _short([one.model for one in result.candidates])
         for name, one in zip(names, result.candidates, strict=True):
             size = "" if one.size_mb is None else f"{one.size_mb:,.2f} MB"
@@ -53,13 +53,20 @@ def _rows(result: Ranking | History) -> Iterator[Sequence[str]]:
                 *figures,
                 size,
                 joined(" ", _AGAINST_BEST[one.against_best], p),
+                listing(one.failed, 2),
             )
     else:
-        yield _("Time (UTC)"), *shared, _("What changed in the exam")
+        yield _("Time (UTC)"), *shared, _("What changed in the exam"), _("Eased")
         for release in result.releases:
             figures = _figures(release.accuracy, release.worst_class, release.worst_recall)
             run = release.time[:16].replace("T", " "), Path(release.model or "").name
-            yield *run, VERDICTS[release.verdict], *figures, listing(release.exam_changed)
+            yield (
+                *run,
+                VERDICTS[release.verdict],
+                *figures,
+                listing(release.exam_changed),
+                listing(release.eased, 2),
+            )
 
 
 def _figures(accuracy: float | None, worst: str | None, recall: float | None) -> tuple[str, str]:
@@ -83,6 +90,10 @@ def _notes(result: Ranking | History) -> Iterator[str]:
     for one in result.candidates:
         if one.error:
             yield joined(": ", Path(one.model).name, one.error)
+    if any("no_leakage" in one.failed for one in result.candidates):
+        yield _("The set overlaps the training images, so this ranking cannot be trusted.")
+    if any(one.verdict == "incomplete" for one in result.candidates):
+        yield _("Incomplete means that only the tests in `require` are left, which were not run.")
     if eased := result.candidates[0].eased:
         yield _("easier than the default: {eased}", eased=listing(eased, 12))
     yield _(

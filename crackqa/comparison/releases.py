@@ -25,6 +25,7 @@ class Release(Struct, frozen=True):
     worst_recall: float | None
     exam_changed: list[str]
     """Since the last release that was judged. Figures across a change cannot be compared."""
+    eased: list[str]
 
 
 class History(Struct, frozen=True):
@@ -45,7 +46,14 @@ def history(files: Sequence[Path]) -> History:
         run = str(file), record.time, record.model.path, record.verdict
         accuracy = record.metrics.accuracy if record.metrics else None
         releases.append(
-            Release(*run, accuracy, worst, recall if worst else None, changes.get(file, []))
+            Release(
+                *run,
+                accuracy,
+                worst,
+                recall if worst else None,
+                changes.get(file, []),
+                record.eased,
+            )
         )
     return History(releases)
 

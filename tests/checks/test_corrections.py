@@ -105,3 +105,13 @@ def test_an_image_that_has_changed_is_refused(corrections, data, tmp_path):
 def test_unclear_corrections(changes, header, words, corrections, data):
     with pytest.raises(CrackQAError, match=words):
         evaluate(kit.nearest_colour, data, corrections=corrections(*changes, header=header))
+
+
+def test_the_signoff_does_not_vouch_for_gates_that_were_not_run_again(
+    corrections, checkpoint, data, tmp_path
+):
+    settings = {"thresholds": {"recall": 0.5}, "require": ["test_own"]}
+    evaluate(checkpoint, data, corrections=corrections(*CHANGES), **settings).write_reports(
+        tmp_path
+    )
+    assert "only some of the requirements" in (tmp_path / "signoff.html").read_text("utf-8")

@@ -157,6 +157,8 @@ def test_a_review_goes_round(browser, checkpoint, weak, tmp_path):
     assert (len(queue), {"2/000.png", "2/001.png", "2/002.png"} <= set(queue)) == (23, True)
     second = review(first, {"2/000.png": "1", "2/001.png": "k"})
     assert second.matrix.counts[:3, 0].tolist() == [31, 0, 2]
+    assert '"2/001.png","' in (saved := (tmp_path / "corrections.csv").read_text("utf-8"))
+    assert "block" not in saved
     third = review(second, {"2/002.png": "x"})
     rows = {row.path: (row.label, row.exclude, row.note) for row in third.record.data.corrections}
     assert rows == {
@@ -201,6 +203,35 @@ def test_failures_are_marked_and_come_first(visit):
     assert page.inner_text("#slices tr.bad .result") == "FAIL"
     assert page.locator("#cell-1-0 .mark").all_inner_texts() == ["turned wrong"] * 5
     assert re.search("sha256 [0-9a-f]{64}", page.inner_text("#baseline"))
+
+
+def test_two_tabs_lose_no_choice(visit, report):
+    one = visit()
+    (other := one.context.new_page()).goto(report.as_uri())
+    for page, place in ((one, 0), (other, 1)):
+        page.locator("#queue .open").nth(place).click()
+        page.keyboard.press("k")
+    other.reload()
+    for page in (one, other):
+        expect(page.locator(".tally")).to_have_text("Reviewed: 2")
+
+
+def test_a_crowded_signoff_names_every_easing_on_one_page(browser, tmp_path):
+    names = [
+        f"{letter} " + "longitudinal cracking of the surface course " * 2 for letter in "abcde"
+    ]
+    thresholds = {"recall": 0.7, "accuracy": False, "macro_f1": 0.5, "precision": 0.6, "f1": 0.6}
+    settings = {"classes": names, "thresholds": thresholds, "min_images": 5}
+    data = kit.make_set(tmp_path / "set", kit.diagonal(6))
+    evaluate(kit.nearest_colour, data, production={"review_below": 0.1}, **settings).write_reports(
+        tmp_path
+    )
+    page = browser.new_page()
+    page.goto((tmp_path / "signoff.html").as_uri())
+    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(prefer_css_page_size=True))) == 1
+    for words in ("“accuracy”: no limit", "5, not 30", "was 70%", "was 50%", "left to a person"):
+        assert words in page.inner_text("ul")
+    page.close()
 
 
 def test_the_signoff_is_one_page_in_plain_words(visit, report):

@@ -1,19 +1,21 @@
 // A reviewer's choices, kept in the browser until they are saved as corrections.csv.
-const storageKey = `crackqa ${viewer.dataset.set}`;
-const chosen = new Map();
+const storagePrefix = `crackqa ${viewer.dataset.set} `;
+const chosen = new Map(JSON.parse(viewer.dataset.applied).map((row) => [row.path, row]));
 const [note, list] = [part(".choices input"), part(".choices select")];
 
-function stored() {
+// An entry for each image, so that two tabs do not overwrite each other.
+function restore() {
   try {
-    return JSON.parse(localStorage.getItem(storageKey)) ?? [];
-  } catch {
-    return []; // storage may be forbidden
-  }
+    for (const [key, text] of Object.entries(localStorage)) {
+      if (key.startsWith(storagePrefix)) chosen.set(key.slice(storagePrefix.length), JSON.parse(text));
+    }
+  } catch {} // storage may be forbidden
+  refresh();
 }
 
-function store() {
+function store(row) {
   try {
-    localStorage.setItem(storageKey, JSON.stringify([...chosen.values()]));
+    localStorage.setItem(storagePrefix + row.path, JSON.stringify(row));
   } catch {
     onbeforeunload = () => true;
   }
@@ -46,23 +48,25 @@ function refresh() {
 
 function choose(change) {
   const { path, sha256, label } = current.dataset;
-  chosen.set(path, { path, sha256, label, exclude: false, note: note.value, ...change });
-  store();
+  const was = chosen.get(path)?.was ?? label;
+  chosen.set(path, { path, sha256, label, was, exclude: false, note: note.value, ...change });
+  store(chosen.get(path));
   refresh();
 }
 
 function save() {
   // A leading quote keeps a spreadsheet from running a cell as a formula.
   const cell = (text) => `"${text.replace(/^'*[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
-  const rows = [...chosen.values()].map((row) =>
-    [row.path, row.sha256, row.label, row.exclude ? "1" : "", row.note].map(cell).join(","),
+  // A kept label is left empty, or it would overrule a later change to the data.
+  const rows = [...chosen.values()].map(({ path, sha256, label, was, exclude, note }) =>
+    [path, sha256, label === was ? "" : label, exclude ? "1" : "", note].map(cell).join(","),
   );
   const content = `\ufeff${["path,sha256,label,exclude,note", ...rows].join("\r\n")}\r\n`;
   const href = URL.createObjectURL(new Blob([content], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: "corrections.csv" }).click();
 }
 
-for (const row of [...JSON.parse(viewer.dataset.applied), ...stored()]) chosen.set(row.path, row);
+addEventListener("storage", restore);
 for (const button of viewer.querySelectorAll("[data-choice]")) {
   const changes = { keep: {}, exclude: { exclude: true }, label: { label: button.value } };
   button.addEventListener("click", () => choose(changes[button.dataset.choice]));
@@ -84,4 +88,4 @@ document.getElementById("start-review").addEventListener("click", () => {
   const card = document.querySelector("#queue .card:not([data-outcome])") ?? document.querySelector("#queue .card");
   if (card) enlarge(card);
 });
-refresh();
+restore();
