@@ -87,6 +87,8 @@ class ModelInfo(Struct, frozen=True):
     """Keys of [preprocess] that its file settles."""
     likely_preprocess: dict[str, Any] = {}
     """Those that are only usual for its kind, and so are assumed."""
+    device: str = ""
+    """Where it ran: "CPU", or a GPU's name. Empty for a Python callable."""
 
 
 class ModelRecord(Struct, frozen=True):

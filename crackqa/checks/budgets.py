@@ -17,6 +17,7 @@ from crackqa.checking import wording
 from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
+from crackqa.models.devices import CPU
 from crackqa.pixels.memory import cores
 from crackqa.record import Gate
 from crackqa.scoring.predictions import sample
@@ -119,14 +120,20 @@ def _latency(scored: ScoredModel) -> Latency:
     times = milliseconds(*_TIMED)
     figures = statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
     median, p95 = (math.ceil(one * 100) / 100 for one in figures)
-    return Latency(median, p95, len(times), _machine())
+    return Latency(median, p95, len(times), _machine(scored.scorer.info.device))
 
 
-def _machine() -> str:
+def _machine(device: str) -> str:
     processor = platform.processor() or platform.machine()
     with suppress(OSError, IndexError):  # on Linux, Python gives only the architecture
         processor = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0]
-    return joined(", ", processor, counted(cores(), "core"), platform.system())
+    return joined(
+        ", ",
+        None if device == CPU else device,
+        processor,
+        counted(cores(), "core"),
+        platform.system(),
+    )
 
 
 CHECK = BudgetCheck

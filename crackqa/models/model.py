@@ -15,12 +15,13 @@ from msgspec.structs import replace
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError, brief, explained, import_extra
 from crackqa.models.base import Format, ModelFiles, Runtime, refuse_unused
+from crackqa.models.devices import CPU, gpu
 from crackqa.models.formats import FORMATS
 from crackqa.models.locate import locate, model_sha256, other_models
 from crackqa.models.metadata import teachable_machine_names
 from crackqa.models.probe import is_unbounded
 from crackqa.models.pytorch.runtime import module_runtime
-from crackqa.models.tensorflow_core import starting_runtime
+from crackqa.models.tensorflow_core import starting_runtime, tensorflow_has_gpu
 from crackqa.record import ModelInfo
 from crackqa.settings.functions import name_of
 from crackqa.settings.schema import Graph
@@ -67,7 +68,8 @@ class Model:
 
     def is_thread_safe(self) -> bool:
         """A user's code is never taken to be."""
-        return self.function is None and not self.trusted and self.runtime.is_thread_safe()
+        has_code = self.function or self.trusted or callable(self.files.architecture)
+        return not has_code and self.runtime.is_thread_safe()
 
     @property
     def info(self) -> ModelInfo:
@@ -81,7 +83,7 @@ class Model:
 
                 return keras_runtime(self.function, self.graph, self.classes)
             if hasattr(self.function, "named_modules") and hasattr(self.function, "eval"):
-                return module_runtime(self.function, self.graph)
+                return module_runtime(self.function, self.graph, is_borrowed=True)
             refuse_unused(self.graph, "output", "signature", "feeds")
             return Runtime(ModelInfo(), self.function)
         try:
@@ -89,7 +91,7 @@ class Model:
                 if (kind := FORMATS[self.format]).extra:
                     import_extra(*kind.extra, f"The format {kind.name}")
                 runtime = kind.load(self.files, self.graph, self.classes, self.trusted)
-                runtime = _with_names(runtime, kind, self.files, self.trusted)
+                runtime = _with_device(_with_names(runtime, kind, self.files, self.trusted), kind)
         except CrackQAError as error:
             raise CrackQAError(f"Cannot use the model {self.path}. {error}") from error
         except Exception as error:
@@ -156,6 +158,13 @@ def _with_names(runtime: Runtime, kind: Format, files: ModelFiles, trusted: bool
             info, classes=names, likely_scale=info.likely_scale or ("-1..1" if is_its_own else None)
         )
     return dataclasses.replace(runtime, info=info)
+
+
+def _with_device(runtime: Runtime, kind: Format) -> Runtime:
+    """TensorFlow takes a GPU by itself; the other runtimes have said if they did."""
+    name = gpu() if "tensorflow" in kind.libraries else None
+    device = runtime.info.device or (name if name and tensorflow_has_gpu() else CPU)
+    return dataclasses.replace(runtime, info=replace(runtime.info, device=device))
 
 
 def _batched(runtime: Runtime) -> Runtime:

@@ -65,6 +65,10 @@ def starting_runtime() -> Iterator[None]:
             gc.enable()
 
 
+def tensorflow_has_gpu() -> bool:
+    return bool(import_module("tensorflow").config.get_visible_devices("GPU"))
+
+
 def has_started() -> bool:
     return "tensorflow" in sys.modules or core.cache_info().currsize > 0
 

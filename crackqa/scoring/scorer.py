@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
+from crackqa.models.devices import CUDA_LIBRARIES, gpu
 from crackqa.models.model import Model, stated_names
 from crackqa.models.tensorflow_core import ENVIRONMENT
 from crackqa.pixels.decode import Decoding
@@ -216,5 +217,6 @@ def _model_key(model: Model, preprocess: Preprocess) -> str | None:
         file=(model.sha256, model.format),
         settings=(model.graph, model.classes, preprocess.layout, model.files.architecture),
         versions=versions,
+        device=gpu() and (gpu(), library_versions(*CUDA_LIBRARIES)),
         switches={name: os.environ.get(name, value) for name, value in ENVIRONMENT.items()},
     )

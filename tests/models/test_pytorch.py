@@ -213,3 +213,15 @@ def test_a_baseline_is_fed_at_its_own_size(torch, module, tmp_path):
     weights = {"model": tmp_path / "old/model.safetensors", "architecture": "timm:resnet10t"}
     with pytest.raises(CrackQAError, match=r"Set `size` under \[baseline.preprocess\]"):
         evaluate(module, data, preprocess=PLAIN, baseline=weights | {"preprocess": {}})
+
+
+def test_a_model_that_refuses_channels_last_is_run_without(torch, good, tmp_path):
+    (tmp_path / "model.py").write_text(
+        "from torch import nn\nclass Flat(nn.Linear):\n"
+        "    def forward(self, x): return super().forward(x.view(len(x), -1))\n"
+        "def build(): return Flat(192, 5)"
+    )
+    weights = torch.tensor(kit.WEIGHTS.T).repeat_interleave(64, dim=1) / 64
+    torch.save({"weight": weights, "bias": torch.tensor(kit.BIAS)}, tmp_path / "m.pth")
+    build = f"{tmp_path}/model.py:build"
+    assert evaluate(tmp_path / "m.pth", good, architecture=build, preprocess=PLAIN)

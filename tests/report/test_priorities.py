@@ -35,9 +35,7 @@ def test_overall_gates_that_no_class_explains_are_one_line(weak):
 
 def test_no_class_is_blamed_for_what_mending_it_would_not_cure(tmp_path):
     counts = sum(kit.with_mistakes(label, 4, 8, 0) for label in range(4)) + kit.diagonal()
-    lines = priorities.concerns(
-        evaluate(kit.nearest_colour, kit.make_set(tmp_path, counts)).record
-    )
+    lines = priorities.concerns(evaluate(kit.nearest_colour, kit.make_set(tmp_path, counts)).record)
     [line] = (line for line in lines if "accuracy" in (gate.id for gate in line.gates))
     assert {gate.kind for gate in line.gates} == {"overall"}
 

@@ -155,8 +155,19 @@ def test_writers_may_race_and_be_killed(tmp_path):
     ]
     for writer in writers:
         with writer:
-            assert writer.stdout.readline() == b"\n"
+            assert writer.stdout.readline().isspace()
             writer.kill()
     with closing(Store(tmp_path / "store", 10**8)) as store:
         found = store.get("topic", [digest(n) for n in range(200)])
     assert found == {digest(n): bytes([n]) * 50_000 for n in range(200)}
+
+
+def test_scores_are_kept_apart_by_device(checkpoint, good, tmp_path, monkeypatch):
+    assert evaluate(checkpoint, good).record.model.info.device == "CPU"
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho NVIDIA T4")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert evaluate(checkpoint, good).record.cache["scores_reused"] == 0
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert evaluate(checkpoint, good).record.cache["scores_computed"] == 0

@@ -9,6 +9,7 @@ import numpy as np
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.models.base import Format, ModelFiles, Runtime, choose, open_shape, refuse_unused
+from crackqa.models.devices import CPU, gpu
 from crackqa.models.metadata import names_in, ultralytics_preprocess
 from crackqa.models.probe import scores_runtime, with_true_batch
 from crackqa.record import ModelInfo
@@ -21,6 +22,7 @@ _LOCATION = re.compile(rb"\x6a[\x80-\xff]?[\x00-\x7f]\x0a\x08(location)\x12")
 _NAMES = re.compile(
     rb"\x72[\x80-\xff]{0,3}[\x00-\x7f]\x0a.(names|class\w{0,6}|\w{0,3}labels?)\x12", re.S
 )
+_CUDA = "CUDAExecutionProvider"
 _ZIPPED = b"\x0a\x13classlabels_strings"
 
 
@@ -38,7 +40,10 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
     # Decoding needs the cores.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.load_model_format", "ONNX")  # whatever its suffix
-    session = runtime.InferenceSession(files.path, options, providers=["CPUExecutionProvider"])
+    has_cuda = _CUDA in runtime.get_available_providers() and gpu()
+    providers = [*([(_CUDA, {"use_tf32": "0"})] if has_cuda else []), "CPUExecutionProvider"]
+    session = runtime.InferenceSession(files.path, options, providers=providers)
+    device = (gpu() if _CUDA in session.get_providers() else None) or CPU
     inputs = {tensor.name: tensor for tensor in session.get_inputs()}
     images = [name for name, tensor in inputs.items() if len(tensor.shape) >= 2]
     source = inputs.pop(choose("input", settings.input, list(inputs), images))
@@ -76,7 +81,9 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             {name: settings.feeds[name] for name in feeds},
             ultralytics_preprocess(metadata),
         )
-        info = ModelInfo(shape, _dtype(source.type), source.name, output, fed, preprocess=steps)
+        info = ModelInfo(
+            shape, _dtype(source.type), source.name, output, fed, preprocess=steps, device=device
+        )
         return with_true_batch(Runtime(info, run, lambda: True))
 
     return scores_runtime(settings.output, shapes, classes, build)

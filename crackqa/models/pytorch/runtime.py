@@ -1,15 +1,19 @@
 """Run an `nn.Module`, in eval mode."""
 
 import math
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
+from threadpoolctl import ThreadpoolController
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.models.base import Runtime, choose, refuse_unused
+from crackqa.models.devices import CPU, gpu
 from crackqa.record import ModelInfo
 from crackqa.settings.schema import Graph
 
@@ -17,7 +21,10 @@ USUAL = {"resize": "pillow-bilinear", "scale": "imagenet"}
 """torchvision's preprocessing, which is assumed where a model says nothing."""
 
 
-def module_runtime(module: Any, settings: Graph, info: ModelInfo | None = None) -> Runtime:
+def module_runtime(
+    module: Any, settings: Graph, info: ModelInfo | None = None, *, is_borrowed: bool = False
+) -> Runtime:
+    """A borrowed module is the caller's own: it is neither moved nor run on two threads."""
     import torch
 
     refuse_unused(settings, "input", "signature", "feeds")
@@ -29,13 +36,52 @@ def module_runtime(module: Any, settings: Graph, info: ModelInfo | None = None) 
     usual = USUAL if shape[1] != 1 else {"resize": USUAL["resize"]}
     info = replace(info, shape=shape, likely_preprocess=likely or usual)
 
+    device = CPU if is_borrowed else _to_gpu(module)
+    if is_borrowed and weights and weights[0].is_cuda:
+        device = gpu() or "GPU"
+    like = next((one for one in module.parameters() if one.is_floating_point()), None)
+    threads = ThreadpoolController()
+
+    def scores(given: Any) -> Any:
+        with torch.inference_mode(), _in_eval_mode(module):
+            result = module(given if like is None else given.to(like))
+            return _scores(result, settings.output).float().cpu()
+
+    @cache
+    def takes_channels_last(shape: tuple[int, ...]) -> bool:
+        """It is a third quicker on a CPU, but a `view` in the model may refuse it."""
+        trial = torch.rand(shape, generator=torch.Generator().manual_seed(0))
+        with suppress(RuntimeError):
+            other = scores(trial.contiguous(memory_format=torch.channels_last))
+            return bool(torch.allclose(scores(trial), other, rtol=1e-3, atol=1e-4))
+        return False
+
     def run(batch: Array) -> object:
         given = torch.tensor(batch)
-        with torch.inference_mode(), _in_eval_mode(module):
-            result = module(given.to(weights[0]) if weights else given)
-            return _scores(result, settings.output).float().cpu().numpy()
+        is_tried = (
+            device == CPU and given.ndim == 4 and given.is_floating_point() and not is_borrowed
+        )
+        if is_tried and takes_channels_last((shape[0] or 1, *given.shape[1:])):
+            given = given.contiguous(memory_format=torch.channels_last)
+        if threading.current_thread() is threading.main_thread() or is_borrowed:
+            return scores(given).numpy()
+        # Another batch runs beside this one. The limit is this thread's alone.
+        with threads.limit(limits=max(1, torch.get_num_threads() // 2), user_api="openmp"):
+            return scores(given).numpy()
 
-    return Runtime(info, run)
+    return Runtime(replace(info, device=device), run, lambda: device == CPU and not is_borrowed)
+
+
+def _to_gpu(module: Any) -> str:
+    """The device's name. An exported graph stays on the CPU, for which it was traced."""
+    import torch
+
+    is_traced = isinstance(module, torch.fx.GraphModule | torch.jit.ScriptModule)
+    if is_traced or not ((name := gpu()) and torch.cuda.is_available()):
+        return CPU
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    module.cuda()
+    return name
 
 
 def timm_preprocess(config: Mapping[str, Any] | None) -> dict[str, Any]:
