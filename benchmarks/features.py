@@ -1,12 +1,16 @@
 """Every feature and interface, uncached, as a multiple of the default run on 500 small images."""
 
+import re
 import sys
 from collections.abc import Callable
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from statistics import median
 
+from against_scripts import TILES
 from timing import CRACKQA, parser, timed
-from workloads import exports, image_set
+from workloads import exports, frame_set, image_set
 
 from crackqa.pixels.perturbations import PERTURBATIONS
 
@@ -43,6 +47,23 @@ def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
     def mobilenet(file: str) -> Callable[[], Command]:
         return lambda: run("small", model=exports(work, model) / file)
 
+    def corrected(name: str) -> Command:
+        files = sorted((data := image_set(work, name)).glob("*/*"))[::25]
+        lines = (f"{f.relative_to(data)},{sha256(f.read_bytes()).hexdigest()},,1" for f in files)
+        (work / "corrections.csv").write_text("\n".join(["path,sha256,label,exclude", *lines]))
+        return run(name, toml='corrections = "corrections.csv"')
+
+    def in_tiles(count: int) -> Command:
+        command = run("small", toml=TILES)
+        return [frame_set(work, count) if one == work / "small" else one for one in command]
+
+    production = "[production]\nprevalence = 0.05\ncrack_threshold = 0.6\nreview_below = 0.5"
+    at_two_sizes: dict[str, Callable[[str], Command]] = {
+        "A decision rule and a prevalence": lambda name: run(name, toml=production),
+        "Bounds by places": lambda name: run(name, toml="confidence = 0.95"),
+        "A survey of 10,000": lambda name: run(name, "--survey", image_set(work, "many")),
+        "Corrections": corrected,
+    }
     library = "import crackqa, sys; crackqa.evaluate(*sys.argv[1:], cache=False)"
     field_tests = "[robustness]\n" + "".join(f"{name} = 1\n" for name in PERTURBATIONS)
     statistics = 'confidence = 0.95\ngroup = "scene"\nslices = ["road"]'
@@ -71,6 +92,13 @@ def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
             f"MobileNetV2, diagnosed: mobilenet{end}": mobilenet(f"mobilenet{end}")
             for end in formats
         },
+        **{
+            f"{name}, {size}": partial(command, data)
+            for size, data in (("500", "small"), ("5,000", "small x10"))
+            for name, command in at_two_sizes.items()
+        },
+        "200 frames of 1920x1080 in tiles": lambda: in_tiles(200),
+        "1,000 frames of 1920x1080 in tiles": lambda: in_tiles(1000),
         "10,000 images": lambda: run("many"),
         "10,000 images, bounds by 500 groups, 50 slices": lambda: run("many", toml=statistics),
         "100,000 images": lambda: run("huge"),
@@ -86,7 +114,7 @@ def main() -> None:
     unit = None
     print("| Run | Time | Multiple | Peak memory |\n|---|---|---|---|")
     for name, command in rows(given.work, given.checkpoint).items():
-        if unit is None or given.only in name:
+        if unit is None or re.search(given.only, name):
             runs = [timed(given.work, *command())]
             runs += [
                 timed(given.work, *command())

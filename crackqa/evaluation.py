@@ -13,7 +13,7 @@ from msgspec import structs
 
 from crackqa.checking.assumptions import Confirmation, other_choices
 from crackqa.checking.check import CheckContext, Scope
-from crackqa.checking.copies import gates_of, run_checks, with_further_copies
+from crackqa.checking.copies import for_a_pass, gates_of, run_checks
 from crackqa.checking.diagnosis import diagnose
 from crackqa.checks import Plan, gated_columns, load_settings
 from crackqa.checks.baseline import without_baseline_file
@@ -118,7 +118,7 @@ def examine(
         for check in checks:
             context = replace(context, models=context.models | check.other_models(context))
         results = run_checks(checks, context)
-        if closer := with_further_copies(context, gates_of(results)):
+        if closer := for_a_pass(context, gates_of(results)):
             context, results = closer, run_checks(checks, closer)
         gates = gates_of(results)
         findings = [finding for result in results.values() for finding in result.findings]

@@ -84,6 +84,8 @@ class CheckContext:
     """The copies and places that are known so far."""
     counts_once: bool = False
     """Whether `rows` leaves out the copies."""
+    counts_places: bool = False
+    """Whether `distinct` searches by keypoints, which a run that fails anyway is spared."""
 
     @classmethod
     def of(cls, scored: Scored, scoring: ScoringContext, *, by_place: bool) -> "CheckContext":
@@ -93,7 +95,7 @@ class CheckContext:
         decoding = decoding_of(settings.preprocess)
         places = Places(images, scored.image_stats, predictions.data, decoding, scoring)
         grouping = places.by_keypoints() if by_place else places.by_fingerprint
-        return cls(settings, scoring, {"": scored}, places, grouping)
+        return cls(settings, scoring, {"": scored}, places, grouping, counts_places=by_place)
 
     @property
     def scored(self) -> Scored:
@@ -121,6 +123,12 @@ class CheckContext:
         if not keys:
             return self.grouping.place
         return components(len(self.data), [*map(equal_pairs, (self.grouping.place, *keys))])
+
+    def distinct(self, among: Array, enough: int) -> int:
+        """How many count towards `min_images`, or at least `enough`."""
+        return (
+            self.places.count(among, enough) if self.counts_places else self.places.pictures(among)
+        )
 
     def decided(self, among: Array | None = None) -> Array:
         """The indices, of all or of those `among`, that do not go to review."""

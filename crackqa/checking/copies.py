@@ -29,19 +29,17 @@ def gates_of(results: dict[str, CheckResult]) -> list[Gate]:
     return [gate for result in results.values() for gate in result.gates]
 
 
-def with_further_copies(context: CheckContext, gates: Sequence[Gate]) -> CheckContext | None:
-    """For a run that passes: its context with the shifted and rotated copies too, if there are any.
+def for_a_pass(context: CheckContext, gates: Sequence[Gate]) -> CheckContext | None:
+    """For a run that passes so far: a context that counts places, and shifted or rotated copies.
 
     The sample is just large enough to show as many copies as would carry the narrowest gate.
     """
-    is_searched = context.grouping is not context.places.by_fingerprint
-    if is_searched or not all(gate.passed for gate in gates):
+    if context.counts_places or not all(gate.passed for gate in gates):
         return None
-    fewest = min(map(_copies_to_carry, gates), default=1)
-    if not context.places.has_further_copies(min(1, (_PAIRS_EXPECTED / fewest) ** 0.5)):
-        return None
-    picture = context.places.by_keypoints(quick=True).picture
-    return replace(context, grouping=context.grouping._replace(picture=picture))
+    grouping, fewest = context.grouping, min(map(_copies_to_carry, gates), default=1)
+    if context.places.has_further_copies(min(1, (_PAIRS_EXPECTED / fewest) ** 0.5)):
+        grouping = grouping._replace(picture=context.places.by_keypoints(quick=True).picture)
+    return replace(context, grouping=grouping, counts_places=True)
 
 
 def _copies_to_carry(gate: Gate) -> float:

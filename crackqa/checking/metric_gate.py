@@ -103,7 +103,7 @@ def metric_gate(
     elif value <= exact(threshold):  # it fails anyway, so no keypoints are spent on it
         distinct = context.places.pictures(rests_on)
     else:
-        distinct = context.places.count(rests_on, fewest)
+        distinct = context.distinct(rests_on, fewest)
     if rests_on is not None and distinct < fewest:
         have = counted(distinct, "distinct image")
         if distinct < len(rests_on):

@@ -112,7 +112,7 @@ class PrevalenceCheck(Check[PrevalenceSettings]):
         is_crack, fewest = context.predictions.labels != self._no_crack, context.settings.min_images
         if any(gate.passed for gate in gates):
             sides = (context.decided(np.flatnonzero(side)) for side in (is_crack, ~is_crack))
-            if min(context.places.count(side, fewest) for side in sides) < fewest:
+            if min(context.distinct(side, fewest) for side in sides) < fewest:
                 lack = _(
                     "the share of real alarms fails for want of evidence: it needs {n} distinct "
                     "images of cracks, and as many sound ones",

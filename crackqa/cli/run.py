@@ -36,6 +36,7 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
     with closing(ChartProcess()) as charts:
         import pytest
 
+        from crackqa.models.tensorflow_core import skip_keras_extras
         from crackqa.run.gate_run import GateRun
 
         project = GateRun(request)  # the run under pytest reports faulty settings
@@ -46,6 +47,8 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
             for value in request.values(option.key)
         ]
         arguments += _what_to_run(request, list(dict.fromkeys(gates + required)), pytest_args)
+        if not (gates or required or pytest_args):
+            skip_keras_extras()
         launch = _Launch(command, charts)
         status = int(pytest.main(arguments, [launch]))
     if status and not launch.has_started:

@@ -33,6 +33,26 @@ ENVIRONMENT = {
 }
 
 
+_unwanted: list[str] = []
+
+
+def skip_keras_extras() -> None:
+    """For a process that runs none of the user's code: Keras then goes without its plots."""
+    _unwanted[:] = ["matplotlib.pyplot", "pandas", "sklearn"]
+
+
+@contextmanager
+def without_keras_extras() -> Iterator[None]:
+    """Keras imports them if it can, which takes half a second."""
+    hidden = [name for name in _unwanted if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Native libraries log straight to the standard error stream, whatever they are told."""

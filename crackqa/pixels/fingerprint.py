@@ -1,5 +1,6 @@
 """What is kept of each picture, whatever the model: enough to know it again."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,19 +43,22 @@ def thumbnail(decoded: Decoded) -> Thumbnail:
     known = decoded._asdict()
     pixels = known.pop("pixels")
     height, width = pixels.shape[:2]
-    inner = pixels[inside_bars(pixels)]
+    rows, columns = inside_bars(pixels)
+    inner, whole = pixels[rows, columns], np.ascontiguousarray(pixels)
     step = max(1, len(inner) // _ROWS_ENOUGH)
     small = separable.resize(separable.area, inner[step // 2 :: step], (SIDE, SIDE))
-    digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(pixels).data)
-    rows, columns = (np.arange(SIDE) * (side - 1) // (SIDE - 1) for side in (height, width))
-    known |= {"grid": pixels[rows[:, None], columns] @ LUMA, **known.pop("origin")._asdict()}
-    return small, {
-        "pixels": digest,
-        "height": height,
-        "width": width,
-        "lines": scan_lines(inner),
-        **known,
-    }
+    points = whole.take(_points(height, width, range(height)[rows], range(width)[columns]))
+    known |= {"pixels": xxhash.xxh3_64_intdigest(whole.data), **known.pop("origin")._asdict()}
+    return small, {"height": height, "width": width, "points": points, **known}
+
+
+@lru_cache(maxsize=32)
+def _points(height: int, width: int, rows: range, columns: range) -> Array:
+    """Among a picture's bytes: the grid's pixels, then the greens of the scan lines."""
+    down, across = (np.arange(SIDE) * (side - 1) // (SIDE - 1) for side in (height, width))
+    grid = 3 * (down[:, None] * width + across)[..., None] + np.arange(3)
+    down, across = scan_lines(rows, columns)
+    return np.append(grid, 3 * (down * width + across) + 1)
 
 
 def image_stats(thumbnails: list[Thumbnail]) -> Array:
@@ -66,10 +70,12 @@ def image_stats(thumbnails: list[Thumbnail]) -> Array:
     """
     records = np.zeros(len(thumbnails), IMAGE_STATS)
     pictures, fields = zip(*thumbnails, strict=True)
-    for name in fields[0].keys() - {"lines"}:
+    for name in fields[0].keys() - {"points"}:
         records[name] = [one[name] for one in fields]
     colours = np.stack(pictures)
-    records["appearance"] = appearance(colours, np.stack([one["lines"] for one in fields]))
+    grid, lines = np.split(np.stack([one["points"] for one in fields]), [3 * SIDE**2], axis=1)
+    records["grid"] = grid.reshape(colours.shape).astype(np.float32) @ LUMA
+    records["appearance"] = appearance(colours, lines)
     greys = colours @ LUMA
     records["is_blank"] = _is_blank(greys)
     counts = ~_padding(greys)

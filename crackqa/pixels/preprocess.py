@@ -3,6 +3,7 @@
 import io
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,11 @@ def within_limit(picture: Array) -> Array:
             "not resized; set `size` under [preprocess]"
         )
     return picture
+
+
+@lru_cache
+def _along_row(values: PerChannel, length: int) -> Array:
+    return np.resize(np.array(values, np.float32), length)
 
 
 def check_preprocess(given: Preprocess) -> None:
@@ -165,7 +171,9 @@ class Pipeline:
         values = np.divide(within_limit(picture), np.float32(scale.divisor), dtype=np.float32)
         for mean, std in ((scale.mean, scale.std), (self.mean or 0, self.std or 1)):
             if (mean, std) != (0, 1):
-                values = (values - np.array(mean, np.float32)) / np.array(std, np.float32)
+                rows = values.reshape(len(values), -1)  # three values at a time is far slower
+                rows = (rows - _along_row(mean, rows.shape[1])) / _along_row(std, rows.shape[1])
+                values = rows.reshape(values.shape)
         return values[:, :, ::-1] if self.channels == "bgr" else values
 
     def described(self) -> dict[str, Any]:

@@ -3,11 +3,13 @@
 import itertools
 import json
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import jinja2
+from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from crackqa import text
@@ -23,6 +25,20 @@ _DOCUMENT = """<!DOCTYPE html>
 """
 
 
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates takes a seventh of a cached run. Jinja keeps this folder private."""
+
+    @classmethod
+    def if_possible(cls) -> Self | None:
+        with suppress(OSError, RuntimeError):
+            return cls()
+        return None
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 def environment(language: str, **shared: Any) -> jinja2.Environment:
     local = partial(translated, language=language)
     made = jinja2.Environment(
@@ -32,6 +48,7 @@ def environment(language: str, **shared: Any) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=local,
+        bytecode_cache=_Compiled.if_possible(),
     )
     for one in (text.percent, text.plain_percent, text.points, text.counted, text.listing):
         made.filters[one.__name__] = one

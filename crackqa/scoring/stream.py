@@ -71,12 +71,14 @@ def _on_threads(
 def pieces(sources: Iterable[Source], most: int) -> Iterator[list[Source]]:
     """What one thread reads at a time. Large files go a few at a time, so all end together."""
     piece: list[Source] = []
-    size = 0
+    size = usual = 0
     for file, regions in groupby(sources, lambda one: one.file):
-        piece += regions
-        if isinstance(file, str):
+        # Asking gives up the interpreter's lock, so a small file speaks for the rest of its piece.
+        if isinstance(file, str) and (not piece or usual > _FILE_BYTES_AT_ONCE // most):
             with suppress(OSError):  # reading it will say why
-                size += os.path.getsize(file)
+                usual = os.path.getsize(file)
+        piece += regions
+        size += usual
         if len(piece) >= most or size > _FILE_BYTES_AT_ONCE:
             yield piece
             piece, size = [], 0

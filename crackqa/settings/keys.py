@@ -6,6 +6,7 @@ A mark is put on a field as in `Annotated[int, Verify.AT_LEAST]`.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cache
 from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 from msgspec import Struct, structs
@@ -53,10 +54,7 @@ class Key:
 
     @classmethod
     def of(cls, tables: Iterable[type[Table]]) -> "Key":
-        root = cls()
-        for table in tables:
-            root._add(table, [])
-        return root
+        return _root(tuple(tables))
 
     def walk(self, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "Key"]]:
         yield path, self
@@ -88,6 +86,14 @@ class Key:
             self.is_list |= origin in (list, tuple)
             for one in arguments:
                 self._add(one, rules)
+
+
+@cache
+def _root(tables: tuple[type[Table], ...]) -> Key:
+    root = Key()
+    for table in tables:
+        root._add(table, [])
+    return root
 
 
 def value_at(settings: dict[str, Any], path: Iterable[str]) -> Any:

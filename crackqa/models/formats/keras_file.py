@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +20,7 @@ from crackqa.models.graph import TENSORFLOW
 from crackqa.models.graph_state import stateful_nodes
 from crackqa.models.keras_scale import KERAS_PACKAGES, settled_scale
 from crackqa.models.probe import scores_runtime
+from crackqa.models.tensorflow_core import without_keras_extras
 from crackqa.record import ModelInfo, Shape
 from crackqa.settings.schema import Graph
 from crackqa.text import listing
@@ -35,7 +37,8 @@ def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Run
             f"It carries Python code ({listing(code)}), which loading would run. If you trust "
             "where the file came from, set trust_model_code = true in the settings."
         )
-    keras = _keras_3() if int(version.partition(".")[0]) >= 3 else import_module("tf_keras")
+    with nullcontext() if trusted else without_keras_extras():
+        keras = _keras_3() if int(version.partition(".")[0]) >= 3 else import_module("tf_keras")
     with tempfile.TemporaryDirectory() as folder:
         # Keras goes by the file's name.
         path, suffix = files.path, ".keras" if _is_zip(files.path) else ".h5"
