@@ -12,7 +12,8 @@ from typing import Any
 from msgspec import structs
 
 from crackqa.checking.assumptions import Confirmation, other_choices
-from crackqa.checking.check import CheckContext, Scope
+from crackqa.checking.check import Scope
+from crackqa.checking.context import CheckContext
 from crackqa.checking.copies import for_a_pass, gates_of, run_checks
 from crackqa.checking.diagnosis import diagnose
 from crackqa.checks import Plan, gated_columns, load_settings

@@ -11,7 +11,8 @@ from msgspec import structs
 
 from crackqa.arrays import Array
 from crackqa.checking import wiring
-from crackqa.checking.check import Check, CheckContext, perturbations_of
+from crackqa.checking.check import Check, perturbations_of
+from crackqa.checking.context import CheckContext
 from crackqa.checking.copies import gates_of, run_checks
 from crackqa.errors import CrackQAError
 from crackqa.metrics.intervals import clopper_pearson_lower

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import structs
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, CheckContext, CheckResult
+from crackqa.checking.check import Check, CheckResult
+from crackqa.checking.context import CheckContext
 from crackqa.i18n import _
 from crackqa.record import Gate
 

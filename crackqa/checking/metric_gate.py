@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.checking import wording
-from crackqa.checking.check import CheckContext, PlannedGate
+from crackqa.checking.check import PlannedGate
+from crackqa.checking.context import CheckContext
 from crackqa.checking.wording import sentence
 from crackqa.i18n import _
 from crackqa.metrics.confusion import ConfusionMatrix, sides

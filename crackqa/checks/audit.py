@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from crackqa.arrays import Array
 from crackqa.checking import wiring
-from crackqa.checking.check import Check, CheckContext, CheckResult
+from crackqa.checking.check import Check, CheckResult
+from crackqa.checking.context import CheckContext
 from crackqa.i18n import _, joined
 from crackqa.matching.groups import members_by_key
 from crackqa.matching.twins import best_turns, is_sideways

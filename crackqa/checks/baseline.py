@@ -12,7 +12,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from crackqa.checking import wiring
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckResult, PlannedGate
+from crackqa.checking.context import CheckContext
 from crackqa.checking.regression_gate import LEVEL, reading_of, regression_gate
 from crackqa.checking.same_inputs import is_same_place, wiring_objections
 from crackqa.errors import CrackQAError

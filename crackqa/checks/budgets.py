@@ -14,7 +14,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckResult, PlannedGate
+from crackqa.checking.context import CheckContext
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.models.devices import CPU

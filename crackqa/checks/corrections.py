@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, CheckContext, CheckResult, Easing
+from crackqa.checking.check import Check, CheckResult, Easing
+from crackqa.checking.context import CheckContext
 from crackqa.checking.same_inputs import is_same_place
 from crackqa.i18n import _, joined
 from crackqa.models.locate import file_sha256

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from crackqa.checking.check import Check, CheckContext, CheckResult, Easing
+from crackqa.checking.check import Check, CheckResult, Easing
+from crackqa.checking.context import CheckContext
 from crackqa.checking.crack_view import CrackView
 from crackqa.i18n import _
 from crackqa.record import Record

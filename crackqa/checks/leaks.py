@@ -9,8 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from crackqa.arrays import Array
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckResult, PlannedGate
 from crackqa.checking.concerns import Concern, Tier, concern_of
+from crackqa.checking.context import CheckContext
 from crackqa.checking.metric_gate import Subset
 from crackqa.checking.same_inputs import is_same_place
 from crackqa.checking.wording import sentence

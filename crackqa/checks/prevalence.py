@@ -9,7 +9,8 @@ import numpy as np
 from msgspec import Struct, structs
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckResult, PlannedGate
+from crackqa.checking.context import CheckContext
 from crackqa.checking.crack_view import CrackView
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _

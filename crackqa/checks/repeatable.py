@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckResult, PlannedGate
 from crackqa.checking.concerns import Tier
+from crackqa.checking.context import CheckContext
 from crackqa.i18n import _
 from crackqa.scoring.scored_model import ScoredModel
 from crackqa.settings.keys import Table

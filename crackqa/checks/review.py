@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Struct, structs
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, CheckContext, CheckResult, Easing, PlannedGate
+from crackqa.checking.check import Check, CheckResult, Easing, PlannedGate
+from crackqa.checking.context import CheckContext
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.metrics.intervals import Evidence

@@ -9,7 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from crackqa.checking import wording
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckResult, PlannedGate
+from crackqa.checking.context import CheckContext
 from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError, check_choice
 from crackqa.i18n import _

@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import asdict
 
 from crackqa.arrays import Array
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckResult, PlannedGate
+from crackqa.checking.context import CheckContext
 from crackqa.checking.metric_gate import Subset, metric_gate
 from crackqa.i18n import _, joined
 from crackqa.matching.groups import members_by_key

@@ -11,7 +11,8 @@ from msgspec import Struct, structs
 
 from crackqa.arrays import Array
 from crackqa.checking import wording
-from crackqa.checking.check import Check, CheckContext, CheckResult, PlannedGate
+from crackqa.checking.check import Check, CheckResult, PlannedGate
+from crackqa.checking.context import CheckContext
 from crackqa.checking.same_inputs import is_same_place
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined

@@ -9,9 +9,10 @@ from msgspec import field
 from msgspec.structs import asdict
 
 from crackqa.arrays import Array
-from crackqa.checking.check import Check, CheckContext, CheckResult, Easing, PlannedGate
+from crackqa.checking.check import Check, CheckResult, Easing, PlannedGate
 from crackqa.checking.class_concerns import class_concerns
 from crackqa.checking.concerns import Concern
+from crackqa.checking.context import CheckContext
 from crackqa.checking.metric_gate import Subset, metric_gate
 from crackqa.checking.wording import sentence
 from crackqa.errors import CrackQAError

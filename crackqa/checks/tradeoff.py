@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from crackqa.arrays import Array
-from crackqa.checking.check import Check, CheckContext, CheckResult
+from crackqa.checking.check import Check, CheckResult
+from crackqa.checking.context import CheckContext
 from crackqa.i18n import _
 from crackqa.metrics.curves import Roc, alarm_precision, reliability
 from crackqa.metrics.intervals import Evidence, clopper_pearson_lower

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crackqa.arrays import Array
-from crackqa.checking.check import Check, CheckContext, CheckResult
+from crackqa.checking.check import Check, CheckResult
 from crackqa.checking.concerns import Concern, Tier
+from crackqa.checking.context import CheckContext
 from crackqa.i18n import _, joined
 from crackqa.matching.groups import members_by_key
 from crackqa.metrics.stratified import Excess

@@ -67,9 +67,7 @@ def _exam(record: Record) -> dict[str, object]:
     settings = validated(TABLES, record.settings)
     return {
         _("the images or labels"): record.data.sha256,
-        _("the gates"): sorted(
-            (one.kind, str(one.threshold), _stem(one.id, record)) for one in record.gates
-        ),
+        _("the gates"): sorted((str(one.threshold), _stem(one.id, record)) for one in record.gates),
         _("the decision rule"): settings.production,
         _("the evidence required"): (settings.confidence, settings.group, settings.min_images),
     }

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import keras
 import pytest
@@ -83,3 +84,10 @@ def test_verdicts_are_charted_over_time(compare, checkpoint, good, weak, tmp_pat
     ]
     assert (tmp_path / "reports/compare.html").read_text("utf-8").count("diagonal changed") == 2
     assert "not both" in compare("5.json", checkpoint)[2]
+
+
+def test_a_verdict_of_the_first_release_is_charted(compare, tmp_path):
+    stored = Path(__file__).parents[1] / "verdict/format_1/verdict.json"
+    releases = compare(stored, shutil.copy(stored, tmp_path / "again.json"))[1]["releases"]
+    assert [one["exam_changed"] for one in releases] == [[], []]
+    assert releases[0]["accuracy"] == json.loads(stored.read_text())["metrics"]["accuracy"]
