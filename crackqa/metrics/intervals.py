@@ -16,6 +16,7 @@ import numpy as np
 
 from crackqa.arrays import Array
 from crackqa.metrics.definitions import Metric, Ratios, Tally, combine
+from crackqa.metrics.special import beta_quantile
 
 _DRAWS = 10_000
 _FEWEST_DRAWS = 2_000
@@ -24,9 +25,7 @@ _MOST_DENSE_CLASSES = 50
 
 
 def clopper_pearson_lower(hits: float, total: float, confidence: float) -> float:
-    from scipy.special import betaincinv
-
-    return float(betaincinv(hits, total - hits + 1, 1 - confidence)) if hits > 0 else 0.0
+    return beta_quantile(float(hits), float(total - hits + 1), 1 - confidence) if hits > 0 else 0.0
 
 
 def _table(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Array:

@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from crackqa.arrays import Array
+from crackqa.metrics.special import log_ways
 
 _TAIL = 0.025
 _TAIL_OF_BETTER = 0.02  # beside a test for worse at 0.05, this keeps the coverage at 93% or more
@@ -117,13 +118,13 @@ def sign_flip_p(net: Array) -> float:
 
 def _tilted_p(net: Array, chances: Array) -> Array:
     """The same, for each of the `chances` that a unit's change is a loss."""
-    from scipy.special import gammaln, xlogy
+    from scipy.special import xlogy
 
     most = net[net > 0].sum() + 1
     sums, loss = np.ones((len(chances), 1)), chances[:, None]  # the chance of each sum of gains
     for size, units in zip(*np.unique(np.abs(net[net != 0]), return_counts=True), strict=True):
         gains = np.arange(units + 1)
-        ways = gammaln(units + 1) - gammaln(gains + 1) - gammaln(units - gains + 1)
+        ways = log_ways(units, gains)
         binomial = np.zeros((len(chances), size * units + 1))
         binomial[:, ::size] = np.exp(ways + xlogy(gains, 1 - loss) + xlogy(units - gains, loss))
         sums = np.array([row[:most] for row in map(np.convolve, sums, binomial[:, :most])])

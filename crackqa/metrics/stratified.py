@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crackqa.arrays import Array
+from crackqa.metrics.special import log_ways
 
 
 class Excess(NamedTuple):
@@ -40,17 +41,11 @@ class Excess(NamedTuple):
     @property
     def p_value(self) -> float:
         """Exact and one-sided, from the sum of the strata's hypergeometric counts."""
-        from scipy.special import gammaln
-
-        def ways(total: Array | int, chosen: Array | int) -> Array:
-            return np.asarray(
-                gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
-            )
 
         def chances(images: int, wrong: int, inside: int) -> Array:
             hits = np.arange(min(wrong, inside) + 1)
-            logs = ways(wrong, hits) + ways(images - wrong, inside - hits) - ways(images, inside)
-            return np.asarray(np.exp(logs))
+            logs = log_ways(wrong, hits) + log_ways(images - wrong, inside - hits)
+            return np.asarray(np.exp(logs - log_ways(images, inside)))
 
         each = map(chances, self.images.tolist(), self.wrong.tolist(), self.inside.tolist())
         return float(reduce(np.convolve, each)[self.wrong_inside :].sum())
