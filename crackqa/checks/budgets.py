@@ -1,6 +1,7 @@
 """The model's size, and the time that it takes over one image."""
 
 import math
+import os
 import platform
 import re
 import statistics
@@ -19,6 +20,7 @@ from crackqa.checking.context import CheckContext
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.models.devices import CPU
+from crackqa.models.tensorflow_core import ONEDNN
 from crackqa.pixels.memory import cores
 from crackqa.record import Gate
 from crackqa.scoring.predictions import sample
@@ -66,6 +68,7 @@ class BudgetCheck(Check[BudgetSettings]):
     def plan(self) -> Iterator[PlannedGate]:
         given = self.settings.production
         self._latency: Latency | None = None
+        self.times_model = given.max_latency_ms is not None
         for gate, subject, limit, unit in (
             ("size", _("the model's size"), given.max_size_mb, "MB"),
             ("latency", _("the median time for one image"), given.max_latency_ms, "ms"),
@@ -91,7 +94,10 @@ class BudgetCheck(Check[BudgetSettings]):
             "over {t.calls:,} calls after warming up, 95% within {t.p95_ms:g} ms, on {t.machine}",
             t=latency,
         )
-        return planned.result(latency.median_ms, message=wording.sentence(gate.message, how))
+        has_onednn = scored.scorer.model.is_tensorflow and os.environ.get(ONEDNN) == "1"
+        doubt = _("oneDNN is on, and can be slow on one image: try {name}=0", name=ONEDNN)
+        message = wording.sentence(gate.message, how, doubt if has_onednn else "")
+        return planned.result(latency.median_ms, message=message)
 
 
 def _size(planned: PlannedGate, scored: ScoredModel) -> Gate:

@@ -17,12 +17,13 @@ from crackqa.errors import CrackQAError, brief, explained, import_extra
 from crackqa.models.base import Format, ModelFiles, Runtime, refuse_unused
 from crackqa.models.devices import CPU, gpu
 from crackqa.models.formats import FORMATS
+from crackqa.models.graph import TENSORFLOW
 from crackqa.models.locate import locate, model_sha256, other_models
 from crackqa.models.metadata import teachable_machine_names
 from crackqa.models.probe import is_unbounded
 from crackqa.models.pytorch.runtime import module_runtime
-from crackqa.models.tensorflow_core import starting_runtime, tensorflow_has_gpu
-from crackqa.record import ModelInfo
+from crackqa.models.tensorflow_core import has_started, starting_runtime, tensorflow_has_gpu
+from crackqa.record import ModelInfo, Shape
 from crackqa.settings.functions import name_of
 from crackqa.settings.schema import Graph
 
@@ -37,6 +38,8 @@ class Model:
     ) -> None:
         self.graph, self.classes, self.trusted = graph, classes, trusted
         self.function: Callable[[Array], Any] | None = None
+        self.takes_lone_images = False
+        """Set before it is restored, if it is to be timed or scored on one image at a time."""
         self.sha256: str | None = None
         self.others: dict[str, str] = {}
         self.format, self.libraries = "Python callable", tuple[str, ...]()
@@ -72,6 +75,21 @@ class Model:
         return not has_code and self.runtime.is_thread_safe()
 
     @property
+    def is_tensorflow(self) -> bool:
+        return TENSORFLOW[0] in self.libraries
+
+    def likely_shape(self) -> Shape | None:
+        """Of the first input that looks like pictures. Only restoring the model settles it."""
+        with suppress(Exception):  # which will also say what is wrong
+            if stated := FORMATS[self.format].stated_shapes:
+                return next(one for one in stated(self.files) if len(one) == 4)
+        return None
+
+    def _gains_by_onednn(self) -> bool:
+        is_open = self.is_tensorflow and not (self.takes_lone_images or has_started())
+        return is_open and (self.likely_shape() or [None])[0] != 1
+
+    @property
     def info(self) -> ModelInfo:
         return self.runtime.info
 
@@ -87,7 +105,7 @@ class Model:
             refuse_unused(self.graph, "output", "signature", "feeds")
             return Runtime(ModelInfo(), self.function)
         try:
-            with _LOADING, starting_runtime():
+            with _LOADING, starting_runtime(with_onednn=self._gains_by_onednn()):
                 if (kind := FORMATS[self.format]).extra:
                     import_extra(*kind.extra, f"The format {kind.name}")
                 runtime = kind.load(self.files, self.graph, self.classes, self.trusted)
@@ -118,6 +136,8 @@ class Model:
             batch = np.rint(batch).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         batch = np.ascontiguousarray(batch, dtype)
         fixed = info.shape[0] if info.shape else None
+        if fixed is None and len(batch) == 1 and self.is_tensorflow and not self.takes_lone_images:
+            fixed = 2  # see ONEDNN
         if fixed is None:
             return self._run(batch)
         # A fixed batch is filled up by repeating images.

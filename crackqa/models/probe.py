@@ -37,17 +37,23 @@ def is_unbounded(runtime: Runtime) -> bool:
 def with_true_batch(runtime: Runtime) -> Runtime:
     """Exporters may declare an open batch, though a reshape inside is fixed to one image."""
     shape = runtime.info.shape
-    if shape and shape[0] is None and len(alone := _answer(runtime, 1)):
-        pair = dataclasses.replace(runtime, info=replace(runtime.info, shape=(2, *shape[1:])))
-        if len(_answer(pair, 1)) != len(alone):
+    if shape and shape[0] is None:
+        alone, in_pair = (len(_answer_in_batch(runtime, 1, batch)) for batch in (1, 2))
+        if alone and in_pair != alone:
             return dataclasses.replace(runtime, info=replace(runtime.info, shape=(1, *shape[1:])))
     return runtime
 
 
 def _answer(runtime: Runtime, loudness: float) -> Array:
     """The scores for one picture of noise; none if the model will not take the size guessed."""
-    batch, *sides = runtime.info.shape or (1, None, None, 3)
-    shape = (batch or 1, *(side or 96 for side in sides))
+    fixed = runtime.info.shape[0] if runtime.info.shape else None
+    scores = _answer_in_batch(runtime, loudness, fixed or 2)  # oneDNN is slow on a lone image
+    return scores if len(scores) or fixed else _answer_in_batch(runtime, loudness, 1)
+
+
+def _answer_in_batch(runtime: Runtime, loudness: float, batch: int) -> Array:
+    _, *sides = runtime.info.shape or (1, None, None, 3)
+    shape = (batch, *(side or 96 for side in sides))
     if runtime.info.dtype == "string":
         return np.zeros(0)
     noise, dtype = np.random.RandomState(0).rand(*shape) * loudness, np.dtype(runtime.info.dtype)

@@ -25,10 +25,12 @@ _PRIVATE_HOMES = {
     "Graph": "tensorflow.python.framework.ops:Graph",
     "get_static_value": "tensorflow.python.framework.tensor_util:constant_value",
 }
+ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
+"""Off by default on AMD. It halves the time of a batch, but can slow a lone image 200 times."""
 # A user's own values win.
 ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
-    "TF_ENABLE_ONEDNN_OPTS": "1",  # off by default on AMD, where it halves the time
+    ONEDNN: "1",
     "NVIDIA_TF32_OVERRIDE": "0",  # full precision on a GPU
 }
 
@@ -37,13 +39,13 @@ _unwanted: list[str] = []
 
 
 def skip_keras_extras() -> None:
-    """For a process that runs none of the user's code: Keras then goes without its plots."""
-    _unwanted[:] = ["matplotlib.pyplot", "pandas", "sklearn"]
+    """For a process that runs none of the user's code: Keras then goes without plots and audio."""
+    _unwanted[:] = ["cv2", "matplotlib", "pandas", "scipy", "sklearn"]
 
 
 @contextmanager
 def without_keras_extras() -> Iterator[None]:
-    """Keras imports them if it can, which takes half a second."""
+    """Keras imports them if it can, which takes over a second."""
     hidden = [name for name in _unwanted if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
@@ -69,9 +71,10 @@ def quiet_libraries() -> Iterator[None]:
 
 
 @contextmanager
-def starting_runtime() -> Iterator[None]:
+def starting_runtime(*, with_onednn: bool) -> Iterator[None]:
     for name, value in ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
+        if with_onednn or name != ONEDNN:
+            os.environ.setdefault(name, value)
     collecting = gc.isenabled()
     gc.disable()  # importing makes a million objects and no garbage
     try:

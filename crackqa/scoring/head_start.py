@@ -13,7 +13,6 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from importlib import import_module
 from typing import IO
 
 from crackqa.models.formats import FORMATS
@@ -21,7 +20,7 @@ from crackqa.models.model import Model
 from crackqa.models.tensorflow_core import has_started
 from crackqa.pixels.loader import Source, load
 from crackqa.pixels.memory import cores
-from crackqa.record import ModelInfo, Shape
+from crackqa.record import ModelInfo
 from crackqa.samples.dataset import Sample
 from crackqa.scoring.cache import Cache
 from crackqa.scoring.image_cache import ImageCache
@@ -78,7 +77,6 @@ class HeadStart(ExitStack):
         done = 0
         if self._running is not None:
             process, made = self._running
-            import_module("scipy.special")  # the checks will; just now, it idles no core
             process.kill()
             process.wait()
             made.seek(0)
@@ -91,15 +89,9 @@ class HeadStart(ExitStack):
         yield from self._samples[done:]
 
 
-def likely_shape(model: Model) -> Shape | None:
-    """Of the first input that looks like pictures. Only restoring the model settles it."""
-    stated = FORMATS[model.format].stated_shapes
-    return next((one for one in stated(model.files) if len(one) == 4), None) if stated else None
-
-
 def _work(channel: IO[bytes]) -> None:
     samples, model, preprocess, cache = pickle.load(channel)
-    pipeline = resolve_input(preprocess, ModelInfo(likely_shape(model))).pipeline
+    pipeline = resolve_input(preprocess, ModelInfo(model.likely_shape())).pipeline
     lookups = ImageCache(Cache(Settings(cache=cache), writable=False))
     reader = Reader([View(pipeline)], pipeline.decoding, lookups)
 

@@ -67,6 +67,7 @@ class Scorer:
     ) -> None:
         self.model, self.preprocess, self.scoring = model, preprocess, scoring
         self.classes = classes
+        model.takes_lone_images |= scoring.settings.batch_size == 1
         self.cache = ImageCache(scoring.cache, _model_key(model, preprocess))
         self._unsaved: list[tuple[View, list[str], Array]] = []
 

@@ -9,7 +9,13 @@ import tensorflow as tf
 import tf2onnx
 import tf_keras
 
+from crackqa.models.tensorflow_core import ONEDNN
+
 import kit
+
+
+def python(script, *arguments):
+    return subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).strip()
 
 
 @pytest.fixture(scope="module")
@@ -47,10 +53,7 @@ def test_a_private_module_may_move(name, moved, models, good):
         f"homes['Graph'] = homes['Graph'].replace('ops', 'moved' if {moved} else 'ops');"
         "print(crackqa.evaluate(*sys.argv[1:], cache=False).verdict, 'tensorflow' in sys.modules)"
     )
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, models / name, good], text=True
-    )
-    assert printed == f"accepted {moved}\n"
+    assert python(script, models / name, good) == f"accepted {moved}"
 
 
 def test_debugging_shows_the_traceback(cli, good, tmp_path):
@@ -58,3 +61,32 @@ def test_debugging_shows_the_traceback(cli, good, tmp_path):
     assert "Traceback" not in cli("run", "m.pb", good).stdout
     shown = cli("run", "m.pb", good, CRACKQA_DEBUG="1").stdout
     assert ("Traceback" in shown, "DecodeError" in shown) == (True, True)
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "m.onnx"])
+def test_a_plain_run_spares_importing_scipy(name, models, good):
+    script = "import sys, crackqa; crackqa.evaluate(*sys.argv[1:]); print('scipy' in sys.modules)"
+    assert python(script, models / name, good) == "False"
+
+
+@pytest.mark.parametrize(
+    ("batch", "settings", "expected"),
+    [
+        (None, {}, "1"),
+        (1, {}, "None"),
+        (None, {"batch_size": 1}, "None"),
+        (None, {"production": {"max_latency_ms": 1000}}, "None"),
+    ],
+)
+def test_onednn_is_turned_on_only_for_batches(batch, settings, expected, good, tmp_path):
+    def build(v1):
+        x = v1.placeholder("float32", [batch, kit.SIZE, kit.SIZE, 3], "x")
+        v1.identity(kit.logits_of(x), "logits_eval")
+
+    script = (
+        f"import os, sys, crackqa; os.environ.pop({ONEDNN!r}, None);"
+        f"result = crackqa.evaluate(*sys.argv[1:], cache=False, **{settings});"
+        f"print(result.verdict, os.environ.get({ONEDNN!r}))"
+    )
+    model = kit.save_checkpoint(tmp_path / "model", build)
+    assert python(script, model, good) == f"accepted {expected}"

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from crackqa import CrackQAError, evaluate
+from crackqa.models.model import Model
 
 import kit
 
@@ -279,3 +280,12 @@ def test_what_is_no_model(name, content, words, tmp_path, good):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(CrackQAError, match=words):
         evaluate(tmp_path / name, good)
+
+
+@pytest.mark.parametrize(("batch_size", "smallest"), [(149, 2), (1, 1)])
+def test_tensorflow_gets_a_lone_image_only_if_asked(batch_size, smallest, checkpoint, good):
+    sizes, run = [], Model._run
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Model, "_run", lambda m, batch: sizes.append(len(batch)) or run(m, batch))
+        result = evaluate(checkpoint, good, batch_size=batch_size, cache=False)
+    assert (result.metrics.accuracy, min(sizes)) == (1, smallest)

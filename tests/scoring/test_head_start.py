@@ -86,7 +86,7 @@ def test_what_python_prints_as_it_starts_does_no_harm(
 
 
 def test_a_wrong_guess_costs_only_time(watch, misleading, many):
-    assert head_start.likely_shape(Model(misleading, Graph(), 5, trusted=False)) == (None, 5, 5, 3)
+    assert Model(misleading, Graph(), 5, trusted=False).likely_shape() == (None, 5, 5, 3)
     result = evaluate(misleading, many)
     assert len(watch.decoded) >= 250
     assert judged(result) == alone(misleading, many)
@@ -131,7 +131,7 @@ def test_the_shape_is_guessed_without_starting_the_runtime(library, name, tmp_pa
     script = (
         "import sys; from crackqa.scoring.head_start import *;"
         "model = Model(sys.argv[1], None, 5, trusted=False);"
-        "print(likely_shape(model), 'tensorflow.python' in sys.modules)"
+        "print(model.likely_shape(), 'tensorflow.python' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / name], text=True)
     assert printed == "(None, 6, 7, 3) False\n"
