@@ -122,7 +122,9 @@ def examine(
             context = replace(context, models=context.models | check.other_models(context))
         results = run_checks(checks, context)
         if closer := for_a_pass(context, gates_of(results)):
-            context, results = closer, run_checks(checks, closer)
+            is_regrouped = closer.grouping is not context.grouping
+            again = [check for check in checks if check.planned or is_regrouped]
+            context, results = closer, results | run_checks(again, closer)
         gates = gates_of(results)
         findings = [finding for result in results.values() for finding in result.findings]
         decision = decide(plan.gates, gates, None, settings.require)

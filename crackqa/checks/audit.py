@@ -85,6 +85,8 @@ def _shared(keys: Array, counts: Array) -> list[Array]:
 
 def _clash(labels: Array, fingerprints: Array) -> bool:
     """A quarter turn may rightly change the label."""
+    if (labels == labels[0]).all():
+        return False
     sideways = is_sideways(best_turns(fingerprints[np.zeros_like(labels)], fingerprints)[1])
     return any(len(set(labels[sideways == side].tolist())) > 1 for side in (False, True))
 

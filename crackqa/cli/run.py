@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from crackqa.collector import without_collecting
 from crackqa.demo import DEMO_CONFIG
 from crackqa.options import OPTIONS, Request
 from crackqa.report.chart_process import ChartProcess
@@ -34,10 +35,11 @@ def run(request: Request, pytest_args: list[str], command: str, *, demo: bool) -
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         os.environ.pop(name, None)
     with closing(ChartProcess()) as charts:
-        import pytest
+        with without_collecting():
+            import pytest
 
-        from crackqa.models.tensorflow_core import skip_keras_extras
-        from crackqa.run.gate_run import GateRun
+            from crackqa.models.tensorflow_core import skip_keras_extras
+            from crackqa.run.gate_run import GateRun
 
         project = GateRun(request)  # the run under pytest reports faulty settings
         gates, required = project.attempt(project.own_files) or ([], [])

@@ -20,7 +20,7 @@ WORTH_A_SECOND_LOOK = 0.25
 _ROUGHLY_ALIKE = 0.5
 _COPY = 0.9
 _ROWS_AT_ONCE = 512
-_AT_ONCE = 2048
+_AT_ONCE = 128
 _SORTS = 32
 _SIGNS_APART = 40
 _TURNS = range(8)
@@ -55,9 +55,8 @@ def transform_of(turn: int) -> Array:
 
 def best_turns(one: Array, other: Array) -> tuple[Array, Array]:
     """For each pair of fingerprints, the highest similarity and the turn that gives it."""
-    cells = np.arange(SIDE**2).reshape(SIDE, SIDE)
-    one, other = (unit_vectors(side).reshape(-1, SIDE**2) for side in (one, other))
-    each = np.array([np.vecdot(one.take(turned(cells, t).ravel(), 1), other) for t in _TURNS])
+    one, other = (unit_vectors(side).transpose(1, 2, 0).copy() for side in (one, other))
+    each = np.array([np.einsum("ijn,ijn->n", turned(one, turn), other) for turn in _TURNS])
     return each.max(axis=0), each.argmax(axis=0)
 
 
@@ -74,7 +73,7 @@ def copies(image_stats: Array, labels: Array) -> Array:
     group = components(count, pairs)
     signs = np.vstack([_signs(prints[i : i + _AT_ONCE]) for i in range(0, count, _AT_ONCE)])
     words, random = signs.view(np.uint64), np.random.RandomState(0)
-    tried = np.zeros(0, np.int64)
+    tried = set[int]()
     for _ in range(_SORTS):
         keys = np.ascontiguousarray(signs[:, random.permutation(16)[:4]]).view(">u4")[:, 0]
         order = np.argsort(keys, stable=True)
@@ -82,13 +81,13 @@ def copies(image_stats: Array, labels: Array) -> Array:
         close = np.bitwise_count(words[left] ^ words[right]).sum(axis=1) <= _SIGNS_APART
         codes = np.minimum(left, right) * count + np.maximum(left, right)
         new = codes[close & (group[left] != group[right])]
-        new = new[~np.isin(new, tried)]
-        tried = np.append(tried, new)
+        new = np.array(sorted(set(new.tolist()) - tried), np.int64)
+        tried.update(new.tolist())
         for start in range(0, len(new), _AT_ONCE):
             some = np.stack(np.divmod(new[start : start + _AT_ONCE], count))
             enough = np.where(np.equal(*labels[some]), SAME_PICTURE, _COPY)
             pairs.append(some[:, best_turns(*prints[some])[0] >= enough])
-            group = components(count, pairs)
+        group = components(count, pairs)
     return group
 
 

@@ -1,11 +1,10 @@
 """Start TensorFlow quietly and, for a graph, import only the part that runs one."""
 
-import gc
 import importlib.util
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -13,6 +12,7 @@ from pkgutil import resolve_name
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from crackqa.collector import without_collecting
 from crackqa.errors import explained
 
 # By its name in `tf.compat.v1`, where each is kept. That is private, and may move in any release.
@@ -75,17 +75,18 @@ def starting_runtime(*, with_onednn: bool) -> Iterator[None]:
     for name, value in ENVIRONMENT.items():
         if with_onednn or name != ONEDNN:
             os.environ.setdefault(name, value)
-    collecting = gc.isenabled()
-    gc.disable()  # importing makes a million objects and no garbage
-    try:
-        with quiet_libraries():
-            yield
-    finally:
-        if collecting:
-            if not gc.get_freeze_count():  # this ages them at once; collecting would walk them all
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
+    with without_collecting(), _lazy_binding(), quiet_libraries():
+        yield
+
+
+@contextmanager
+def _lazy_binding() -> Iterator[None]:
+    """Most of a runtime's symbols are never called, and binding them takes a fifth of its start."""
+    with ExitStack() as undo:
+        if sys.platform == "linux":
+            undo.callback(sys.setdlopenflags, flags := sys.getdlopenflags())
+            sys.setdlopenflags(flags & ~os.RTLD_NOW | os.RTLD_LAZY)
+        yield
 
 
 def tensorflow_has_gpu() -> bool:

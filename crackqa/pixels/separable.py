@@ -16,7 +16,7 @@ Taps = tuple[Array, Array]
 Kernel = Callable[[int, int], Taps]
 
 # Wider bands multiply more zeros and outgrow the processor's cache; narrower ones take more calls.
-_ROWS_AT_ONCE = 24
+_ROWS_AT_ONCE = 48
 _OUTPUTS_A_BAND = range(4, 33)
 _VALUES_IN_CACHE = 250_000
 
@@ -106,16 +106,18 @@ class _EvenBands:
         self._margins = max(before, (count - 1) * step + width - source) * channels
 
     def blank(self, height: int, length: int, *, down: bool) -> tuple[Array, Array]:
-        """Rows of zeros to fill, and a view that stacks each band's part of them.
+        """Rows to fill, and a view that stacks each band's part of them.
 
         A band may overhang its row, or the margin around all the rows. Its weights are zero there.
         """
         count, width, _ = self.weights.shape
         apart = length if down else 1
-        values = np.zeros(height * length + self._margins * apart, np.float32)
+        start, end = self._before * apart, self._before * apart + height * length
+        values = np.empty(height * length + self._margins * apart, np.float32)
+        values[:start] = values[end:] = 0
         shape = (count, width, length) if down else (count, height, width)
         strides = (self._step * apart * 4, length * 4, 4)
-        rows = values[self._before * apart :][: height * length].reshape(height, length)
+        rows = values[start:end].reshape(height, length)
         return rows, np.ndarray(shape, np.float32, values, 0, strides)
 
 
@@ -143,9 +145,9 @@ def _shortened(kernel: Kernel, rows: Array, height: int, across: _EvenBands) -> 
     length = rows.shape[1]
     if rows.size > _VALUES_IN_CACHE:  # then each row becomes floats only as it is needed
         short, stacked = across.blank(height, length, down=False)
+        short[:] = 0
         for inputs, outputs, weights in _bands_by_input(kernel, len(rows), height):
-            # Vector by matrix reads the rows in place; matrix by matrix would copy them first.
-            short[outputs, None] += weights[:, None] @ rows[inputs].astype(np.float32, copy=False)
+            short[outputs] += weights @ rows[inputs].astype(np.float32, copy=False)
         return stacked
     bands = _even_bands(kernel, len(rows), height, 1)
     floats, parts = bands.blank(len(rows), length, down=True)

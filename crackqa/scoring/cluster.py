@@ -66,7 +66,7 @@ def score_shard(job: Job, samples: Sequence[Sample]) -> RawScores:
         parts = stream(
             samples,
             reader,
-            lambda batch: model.predict(job.input_spec.arrange(batch)),
+            lambda inputs: model.predict(job.input_spec.batch_of(inputs)),
             job.batch_size,
             model.is_thread_safe,
         )

@@ -1,9 +1,11 @@
 """Work out how images reach a model: the model's word, then the settings, then a stated default."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from msgspec.structs import asdict, replace
 
 from crackqa.arrays import Array
@@ -31,18 +33,24 @@ class InputSpec:
     assumed: tuple[str, ...]
     """The settings that neither the user nor the model settled."""
 
-    def arrange(self, batch: Array) -> Array:
+    def batch_of(self, inputs: Sequence[Array]) -> Array:
+        """Each is arranged as it is copied, since turning a whole batch is ten times slower."""
+        arranged = [self._arranged(one) for one in inputs]
+        batch = np.empty((len(arranged), *arranged[0].shape), arranged[0].dtype)
+        return np.stack(arranged, out=batch) if len(arranged) > 1 else arranged[0][None]
+
+    def _arranged(self, numbers: Array) -> Array:
         """A user's function may already have put the channels first."""
         if self.layout == "files":
-            return batch
+            return numbers
         if self.layout == "flat":
-            return batch.reshape(len(batch), -1)
-        if batch.ndim == 3:
-            batch = batch[..., None]
+            return numbers.ravel()
+        if numbers.ndim == 2:
+            numbers = numbers[..., None]
         if self.layout == "nhw":
-            return batch.reshape(batch.shape[:3])
-        channels_last = batch.ndim == 4 and (batch.shape[3] <= 4 or batch.shape[1] > 4)
-        return batch.transpose(0, 3, 1, 2) if self.layout == "nchw" and channels_last else batch
+            return numbers.reshape(numbers.shape[:2])
+        is_last = numbers.ndim == 3 and (numbers.shape[2] <= 4 or numbers.shape[0] > 4)
+        return numbers.transpose(2, 0, 1) if self.layout == "nchw" and is_last else numbers
 
 
 def resolve_input(

@@ -143,8 +143,8 @@ class Scorer:
         """For each, a batch of it alone, as the model takes it."""
         batches = []
 
-        def keep(batch: Array) -> Array:
-            batches.append(np.array(self.input_spec.arrange(batch), order="C"))
+        def keep(inputs: Sequence[Array]) -> Array:
+            batches.append(np.array(self.input_spec.batch_of(inputs), order="C"))
             return np.zeros((1, 1))
 
         reader = Reader([self.plain], self.plain.pipeline.decoding, ImageCache(Cache()), False)
@@ -166,8 +166,8 @@ class Scorer:
             reader = dataclasses.replace(reader, shared_views=self.scoring.shared_views)
         return stream(sources, reader, self._predict, batch_size, self.model.is_thread_safe)
 
-    def _predict(self, batch: Array) -> Array:
-        scores = self.model.predict(self.input_spec.arrange(batch))
+    def _predict(self, inputs: Sequence[Array]) -> Array:
+        scores = self.model.predict(self.input_spec.batch_of(inputs))
         self._check_outputs(scores.shape[1])
         return scores
 

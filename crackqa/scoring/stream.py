@@ -23,7 +23,8 @@ from crackqa.text import counted, itemised
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Predict = Callable[[Array], Array]
+Predict = Callable[[Sequence[Array]], Array]
+"""From inputs of one shape to a row of scores for each."""
 
 _FILE_BYTES_AT_ONCE = 2_000_000
 _BYTES_A_BATCH = 100_000_000
@@ -132,8 +133,7 @@ def _scores(batch: list[Reading], view: int, predict: Predict) -> Array:
     def score_waiting() -> None:
         while by_shape:
             readings, inputs = zip(*by_shape.popitem()[1], strict=True)
-            rows = predict(np.stack(inputs) if len(inputs) > 1 else inputs[0][None])
-            for reading, row in zip(readings, rows, strict=True):
+            for reading, row in zip(readings, predict(inputs), strict=True):
                 reading.scores[view] = row
 
     late_bytes = 0
