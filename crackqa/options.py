@@ -76,7 +76,7 @@ class Request:
         named = self.options.get("config")
         return find_config(self.cwd) if named is None else self.cwd / Path(named).expanduser()
 
-    def settings(self) -> "Settings":
+    def settings(self) -> Settings:
         from crackqa.checks import load_settings
 
         keys = ("model", "data", "baseline", "train", "survey", "cluster")

@@ -1,7 +1,5 @@
 """Seeded synthetic road pictures. `python -m demo_source.generator` rewrites the demo set."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """The geometry of the five crack patterns, as paths of (row, column) points."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

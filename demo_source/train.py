@@ -1,7 +1,5 @@
 """Train the demo classifier. `python -m demo_source.train` rewrites the demo checkpoint."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from pathlib import Path

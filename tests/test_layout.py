@@ -14,7 +14,18 @@ MODULES = {
     for file in PACKAGE.rglob("*.py")
 }
 ORDER = [
-    *("version", "arrays", "record", "i18n", "text", "errors", "terminal", "settings", "metrics"),
+    *(
+        "version",
+        "arrays",
+        "collector",
+        "record",
+        "i18n",
+        "text",
+        "errors",
+        "terminal",
+        "settings",
+        "metrics",
+    ),
     *(
         "samples",
         "pixels",

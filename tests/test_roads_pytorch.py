@@ -54,7 +54,7 @@ def test_a_timm_model_in_each_form(torch, tuned, roads, tmp_path):
     state, trust = model.state_dict(), {"trust_model_code": True, "preprocess": PREPROCESS}
     program = torch.export.export(model, example, dynamic_shapes=[{0: torch.export.Dim.AUTO}])
     torch.export.save(program, tmp_path / "m.pt2")
-    torch.jit.trace(model, example).save(tmp_path / "script.pt")
+    torch.jit._trace.trace(model, example).save(tmp_path / "script.pt")
     torch.save(state, tmp_path / "m.pth")
     torch.save(
         {"state_dict": {f"model.{key}": one for key, one in state.items()}}, tmp_path / "m.ckpt"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from crackqa.record import SHARE, Correction, Finding, Gate, Record
 from crackqa.samples.classes import Classes
 from crackqa.scoring.scored_model import Scored
 from crackqa.settings.keys import Table
-from crackqa.settings.schema import Settings, SomeTable
+from crackqa.settings.schema import Settings
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Easing(NamedTuple):
     """For a client, with no setting or id in it."""
 
 
-class Check(Generic[SomeTable]):
+class Check[SomeTable: Table]:
     """One check: its settings, its gates, what makes it easier, its words and its section."""
 
     name: ClassVar[str]

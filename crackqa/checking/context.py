@@ -34,7 +34,7 @@ class CheckContext:
     """Whether `distinct` searches by keypoints, which a run that fails anyway is spared."""
 
     @classmethod
-    def of(cls, scored: Scored, scoring: ScoringContext, *, by_place: bool) -> "CheckContext":
+    def of(cls, scored: Scored, scoring: ScoringContext, *, by_place: bool) -> CheckContext:
         """With `by_place`, every image is searched for the others of its place."""
         settings, predictions = scoring.settings, scored.predictions
         images = images_of(predictions.data.samples(), predictions.hashes, scored.image_stats)

@@ -22,7 +22,7 @@ def run_checks(checks: Sequence[Check[Any]], context: CheckContext) -> dict[str,
         for check in checks:
             own = results[check.name]
             if check.uses_predictions and any(gate.passed for gate in own.gates):
-                own.gates = list(map(_stricter, own.gates, check.run(once).gates))
+                own.gates = list(map(_stricter, own.gates, check.run(once).gates, strict=True))
     return results
 
 

@@ -16,11 +16,11 @@ class CrackView(NamedTuple):
     is_passed: Array
 
     @classmethod
-    def of(cls, predictions: Predictions, no_crack: int) -> "CrackView":
+    def of(cls, predictions: Predictions, no_crack: int) -> CrackView:
         called, decided = predictions.predicted != no_crack, ~predictions.to_review
         return cls(predictions.labels != no_crack, called & decided, ~called & decided)
 
-    def among(self, rows: Array) -> "CrackView":
+    def among(self, rows: Array) -> CrackView:
         return CrackView(*(mask[rows] for mask in self))
 
     @property

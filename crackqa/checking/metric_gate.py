@@ -35,13 +35,13 @@ class Subset:
     @classmethod
     def of(
         cls, context: CheckContext, among: Array | None = None, *, reviewed_too: bool = False
-    ) -> "Subset":
+    ) -> Subset:
         among = context.rows(among if reviewed_too else context.decided(among))
         true, predicted = context.predictions.labels[among], context.predictions.predicted[among]
         unit = np.unique(context.unit[among], return_inverse=True)[1]
         return cls(true, predicted, unit, len(context.data.classes))
 
-    def folded(self, index: int, *, is_positive: bool) -> "Subset":
+    def folded(self, index: int, *, is_positive: bool) -> Subset:
         """With two classes: the positive side, then the other."""
         side = sides(self.classes, index, is_positive=is_positive)
         return Subset(side[self.true], side[self.predicted], self.unit, 2)

@@ -177,7 +177,16 @@ class BaselineCheck(Check[BaselineSettings]):
         if _is_same_model(old, context.scored):
             intervals = [(0.0, 0.0)] * len(pairs)
         gates = list(
-            map(regression_gate, self.planned, pairs, p_values.values(), rivals, before, intervals)
+            map(
+                regression_gate,
+                self.planned,
+                pairs,
+                p_values.values(),
+                rivals,
+                before,
+                intervals,
+                strict=True,
+            )
         )
         was, after = (_figures(one, context.settings) for one in (old.predictions, new))
         shifts = {n: Shift(was[n], now, now - was[n], n in _SHOWN) for n, now in after.items()}

@@ -69,16 +69,6 @@ def _parse(words: list[str]) -> dict[str, str]:
     parser = _parser()
     parsed, extra = parser.parse_known_args(words)
     given = {key: value for key, value in vars(parsed).items() if value is not None}
-    # Before Python 3.12, argparse misses optional positionals that come after an option.
-    for key in ("model", "data"):
-        if (
-            "compared" not in given
-            and hasattr(parsed, key)
-            and key not in given
-            and extra
-            and not extra[0].startswith("-")
-        ):
-            given[key] = extra.pop(0)
     while "compared" in given and extra and not extra[0].startswith("-"):
         given["compared"].append(extra.pop(0))
     if extra:

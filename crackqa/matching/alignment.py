@@ -32,7 +32,7 @@ class Overlap(NamedTuple):
     transform: Array
     """3x3, from the unit square of the first to that of the second."""
 
-    def reversed(self) -> "Overlap":
+    def reversed(self) -> Overlap:
         return Overlap(self.similarity, np.linalg.inv(self.transform))
 
     @property

@@ -34,7 +34,7 @@ def likeness(known: Array, labels: Array, frames: Array, new: Array) -> Likeness
     quartiles = np.quantile(known, [0.25, 0.75], axis=0)
     spread = np.maximum(np.ptp(quartiles, axis=0) / 1.35, _LEAST_SPREAD)
     tree, radii = KDTree(known / spread), np.full(labels.max() + 1, _RADII[0])
-    most = min(len(known), _NEIGHBOURS + min(30, np.bincount(frames).max()))
+    most = min(len(known), _NEIGHBOURS + min(30, int(np.bincount(frames).max())))
     for label in np.unique(labels):
         own = np.flatnonzero(labels == label)
         own = own[:: 1 + len(own) // 2000]

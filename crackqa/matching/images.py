@@ -45,7 +45,7 @@ class Image(NamedTuple):
 
 def images_of(samples: Sequence[Sample], hashes: Sequence[str], image_stats: Array) -> list[Image]:
     sizes = zip(image_stats["height"].tolist(), image_stats["width"].tolist(), strict=True)
-    return list(map(Image, samples, hashes, sizes))
+    return list(map(Image, samples, hashes, sizes, strict=True))
 
 
 def sha256_of(images: Iterable[Image]) -> str:
@@ -74,7 +74,7 @@ class LevelReader:
         except UnreadableImage as problem:
             raise CrackQAError(f"{image.sample} {problem}.") from None
 
-    def for_image(self, image: Image) -> "LevelReader":
+    def for_image(self, image: Image) -> LevelReader:
         """The plainest reader that gives the same levels."""
         has_more = any(is_enlarged for _, is_enlarged in sizes_of(image.size, self.smallest_other))
         return self if has_more else LevelReader(self.decoding, self.effort)
@@ -83,7 +83,7 @@ class LevelReader:
         levels = (size for one in images for size, _ in sizes_of(one.size, self.smallest_other))
         return sum(map(math.prod, levels)) / SIDE**2
 
-    def for_area(self, area: float) -> "LevelReader":
+    def for_area(self, area: float) -> LevelReader:
         """A small search can afford to find more of the places that were photographed again."""
         return replace(self, effort=THOROUGH if area <= _MOST_AREA_IF_THOROUGH else QUICK)
 

@@ -142,7 +142,7 @@ def _agreeing(
         targets[one],
         pose[typical[best]],
     )
-    return list(map(Candidate, *(column.tolist() for column in columns)))
+    return list(map(Candidate, *(column.tolist() for column in columns), strict=True))
 
 
 def _turn(poses: Array) -> Array:

@@ -45,7 +45,7 @@ class Blobs(NamedTuple):
         bits = np.packbits(self.samples @ _PLANES.reshape(-1, 256) > 0, axis=1)
         return Keypoints(bits, self.positions, self.poses)
 
-    def mirrored(self, width: int) -> "Blobs":
+    def mirrored(self, width: int) -> Blobs:
         rings = self.samples.reshape(-1, len(_RADII), _SPOKES)[:, :, -np.arange(_SPOKES)]
         return Blobs(
             rings.reshape(self.samples.shape), width - 1 - self.positions.conj(), -self.poses.conj()

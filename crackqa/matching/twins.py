@@ -138,7 +138,9 @@ def closest(validation: Array, training: Array) -> list[Match]:
     rows, columns = np.hstack([*pairs, np.stack([best[1, columns].astype(int), columns])])
     similarity, turn = best_turns(validation["fingerprint"][rows], prints[columns])
     similarity[validation["pixels"][rows] == training["pixels"][columns]] = 1
-    return sorted({*map(Match, *(one.tolist() for one in (rows, columns, similarity, turn)))})
+    return sorted(
+        {*map(Match, *(one.tolist() for one in (rows, columns, similarity, turn)), strict=True)}
+    )
 
 
 def _comparison(theirs: Array) -> Callable[[Array], Array]:

@@ -48,7 +48,7 @@ class ConfusionMatrix:
     def reset(self) -> None:
         self.counts = np.zeros_like(self.counts)
 
-    def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
+    def __add__(self, other: ConfusionMatrix) -> ConfusionMatrix:
         if not isinstance(other, ConfusionMatrix):
             return NotImplemented
         if other.num_classes != self.num_classes:

@@ -16,7 +16,7 @@ class Roc(NamedTuple):
     true_positive_rate: Array
 
     @classmethod
-    def of(cls, is_positive: Array, scores: Array) -> "Roc":
+    def of(cls, is_positive: Array, scores: Array) -> Roc:
         rank = np.unique(-scores, return_inverse=True)[1]
         rates = (
             np.bincount(rank, side).cumsum() / side.sum() for side in (~is_positive, is_positive)

@@ -25,7 +25,7 @@ class Tally(NamedTuple):
     predicted: Array
 
     @classmethod
-    def of(cls, counts: Array) -> "Tally":
+    def of(cls, counts: Array) -> Tally:
         return cls(counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0))
 
 
@@ -100,11 +100,12 @@ class Metric:
         ratios = (part(tally) for part in _PARTS[self.name])
         return [(hits[..., columns], totals[..., columns]) for hits, totals in ratios]
 
-    def exact(self, counts: "Array | Tally") -> Fraction:
+    def exact(self, counts: Array | Tally) -> Fraction:
         """A ratio with nothing to divide by, such as a never-predicted class's precision, is 0."""
         tally = counts if isinstance(counts, Tally) else Tally.of(counts)
         means = [
-            sum(map(Fraction, hits.tolist(), np.maximum(totals, 1).tolist())) / Fraction(len(hits))
+            sum(map(Fraction, hits.tolist(), np.maximum(totals, 1).tolist(), strict=True))
+            / Fraction(len(hits))
             for hits, totals in self.parts(tally)
         ]
         if len(means) == 1:

@@ -83,7 +83,7 @@ class Units:
         tally = Tally(*(_table(values, row, column, shape) for values, column in entries))
         return cls(tally, np.concatenate([count, np.ones(len(groups), np.int64)]))
 
-    def evidence(self, metric: Metric) -> "Evidence":
+    def evidence(self, metric: Metric) -> Evidence:
         return Evidence.of(metric.parts(self.tally), self.count)
 
 

@@ -67,5 +67,7 @@ def _effects(metric: Metric, tally: Tally, sign: int) -> tuple[Array, Array]:
     for effect, shifted in zip(effects, (gained, lost), strict=True):
         pairs = zip(before, ratios(shifted), strict=True)
         means = [old.mean() + (new - old) / len(old) for old, new in pairs]
-        effect[list(metric.over)] = harmonic(means) - harmonic([old.mean() for old in before])
+        effect[list(metric.over)] = harmonic(means) - harmonic(
+            [old.mean(keepdims=True) for old in before]
+        )
     return effects[0], effects[1]

@@ -127,7 +127,9 @@ def _tilted_p(net: Array, chances: Array) -> Array:
         ways = log_ways(units, gains)
         binomial = np.zeros((len(chances), size * units + 1))
         binomial[:, ::size] = np.exp(ways + xlogy(gains, 1 - loss) + xlogy(units - gains, loss))
-        sums = np.array([row[:most] for row in map(np.convolve, sums, binomial[:, :most])])
+        sums = np.array(
+            [row[:most] for row in map(np.convolve, sums, binomial[:, :most], strict=True)]
+        )
     return np.asarray(np.minimum(1.0, sums.sum(axis=1)))
 
 

@@ -20,7 +20,7 @@ class Excess(NamedTuple):
     """Summed over the strata."""
 
     @classmethod
-    def of(cls, is_wrong: Array, stratum: Array, inside: Array) -> "Excess":
+    def of(cls, is_wrong: Array, stratum: Array, inside: Array) -> Excess:
         """`inside` has indices."""
         images, wrong = np.bincount(stratum), np.bincount(stratum, is_wrong).astype(int)
         among = np.bincount(stratum[inside], minlength=len(images))
@@ -47,5 +47,7 @@ class Excess(NamedTuple):
             logs = log_ways(wrong, hits) + log_ways(images - wrong, inside - hits)
             return np.asarray(np.exp(logs - log_ways(images, inside)))
 
-        each = map(chances, self.images.tolist(), self.wrong.tolist(), self.inside.tolist())
+        each = map(
+            chances, self.images.tolist(), self.wrong.tolist(), self.inside.tolist(), strict=True
+        )
         return float(reduce(np.convolve, each)[self.wrong_inside :].sum())

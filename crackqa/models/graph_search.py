@@ -35,7 +35,7 @@ def shape_of(tensor: Any) -> Shape | None:
 def named_tensor(graph: Any, name: str, key: str) -> Any:
     try:
         return graph.get_tensor_by_name(name if ":" in name else f"{name}:0")
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         names = [tensor.name for op in graph.get_operations() for tensor in op.outputs]
         raise CrackQAError(
             f'[graph] {key}: the graph has no tensor "{name}".{suggestion(name, names)} '

@@ -53,7 +53,7 @@ def _constant(step: Any) -> Any:
         given = [*node.call_args, *node.call_kwargs.values()]
     try:
         return np.asarray(given[1], float)
-    except (IndexError, TypeError, ValueError):
+    except IndexError, TypeError, ValueError:
         return 0
 
 

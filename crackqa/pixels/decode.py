@@ -108,7 +108,7 @@ def decode(
         return Decoded(pixels, orientation is not None, filled, has_more_frames, _origin(image))
     except UnreadableImage:
         raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError, Image.DecompressionBombWarning:
         raise UnreadableImage(
             f"is over the limit of {MAX_PIXELS // 10**6} megapixels; shrink it or cut it up"
         ) from None

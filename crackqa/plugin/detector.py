@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -21,7 +21,6 @@ from crackqa.terminal import terminal_name
 if TYPE_CHECKING:
     from crackqa.run.gate_run import GateRun
 
-Result = TypeVar("Result")
 DETECTOR = pytest.StashKey["GateDetector"]()
 _RUN_NOTHING = "collectonly setupplan showfixtures show_fixtures_per_test help version markers"
 _NOT_THE_MARKER = re.compile(rf"\bnot\s*(\([^)]*)?\b{MARKER}\b")
@@ -74,12 +73,12 @@ class GateDetector:
         self._take_report: Callable[[pytest.TestReport], None] = lambda report: None
 
     @cached_property
-    def run(self) -> "GateRun":
+    def run(self) -> GateRun:
         from crackqa.run.gate_run import GateRun
 
         return GateRun(_request(self._config.option, self._config), self.store, self._terminal)
 
-    def or_fail(self, step: Callable[["GateRun"], Result]) -> Result:
+    def or_fail[Result](self, step: Callable[[GateRun], Result]) -> Result:
         """For a test or a fixture, which may be fetched only as a test runs."""
         self.begin()
         if not self.is_gate_run and _leaves_gates_out(self._config.option):

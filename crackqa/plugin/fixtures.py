@@ -1,7 +1,5 @@
 """The fixtures. A test that takes one is a gate."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import pytest

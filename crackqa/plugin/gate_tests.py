@@ -50,7 +50,7 @@ class GateTests:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
-        def check(run: "GateRun") -> None:
+        def check(run: GateRun) -> None:
             if given.get("crackqa_data", run.data) is not run.data:
                 raise CrackQAError(
                     "`crackqa_data` is overridden. Name the set in the settings instead."
@@ -92,7 +92,7 @@ def _fixtures_used(item: pytest.Item) -> list[str]:
     return list(request.fixturenames) if request else []
 
 
-def _confirm(test: pytest.Function, uses: set[str], run: "GateRun") -> None:
+def _confirm(test: pytest.Function, uses: set[str], run: GateRun) -> None:
     """Call a test that has passed again, with the results under each other choice.
 
     `uses` are the fixtures through which it sees results. Where one of them is the user's own, or
@@ -105,7 +105,7 @@ def _confirm(test: pytest.Function, uses: set[str], run: "GateRun") -> None:
             try:
                 test.obj(**{name: swapped[name] for name in names})
                 continue
-            except (Exception, pytest.fail.Exception):
+            except Exception, pytest.fail.Exception:
                 outcome = f"{test.name} fails"
         elif (first := run.evaluation) is None or (
             first.predictions.answers == other.predictions.answers

@@ -19,7 +19,7 @@ class Measurement(NamedTuple):
     unit: str
     at_most: bool
 
-    def gate(self, gate_id: str, subject: str) -> "Gate":
+    def gate(self, gate_id: str, subject: str) -> Gate:
         from crackqa.checking.check import PlannedGate
 
         planned = PlannedGate(gate_id, "own", "", subject, self.limit, self.unit, self.at_most)

@@ -55,7 +55,7 @@ class ChartProcess:
             errors="replace",
         )
 
-    def begin(self, record: "Record") -> None:
+    def begin(self, record: Record) -> None:
         """Only the first call counts, so it can come as soon as the matrix is known."""
         from crackqa.samples.classes import DEFAULT_NAMES
 

@@ -67,7 +67,7 @@ def _fonts_for(text: str) -> tuple[list[str], set[str]]:
 def _covered(file: str, characters: set[str]) -> set[str]:
     try:
         font = font_manager.get_font(file)
-    except (OSError, RuntimeError):  # matplotlib's list of fonts outlives the fonts
+    except OSError, RuntimeError:  # matplotlib's list of fonts outlives the fonts
         return set()
     return {character for character in characters if font.get_char_index(ord(character))}
 

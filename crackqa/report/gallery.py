@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from crackqa.scoring.stream import prefetch_map
 _LARGE, _MEDIUM, _SMALL = 1024, 512, 400
 _MOST_GROUPS = 150
 _MOST_A_GROUP = 24
-
-Item = TypeVar("Item")
 
 
 class GalleryBuilder:
@@ -101,7 +99,7 @@ class GalleryBuilder:
             for cell, sets in zip(largest, made, strict=True)
         ]
 
-    def _within(
+    def _within[Item](
         self, budget: int, make: Callable[[Item], list[Card]], queues: list[list[Item]]
     ) -> list[list[list[Card]]]:
         """The first of each queue, then the second of each, until the budget is spent."""

@@ -111,7 +111,7 @@ def _uses_by_definition(text: str) -> dict[str, set[str]]:
     """What each fixture and class uses, by its name; under "", what the whole file does."""
     try:
         tree = ast.parse(text)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return {"": set(re.findall(r"crackqa\.suite|mark\.crackqa|\w+", text))}
     uses = {"": _words(tree)}
     for node in tree.body:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import chdir, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -29,8 +28,6 @@ from crackqa.samples.dataset import Dataset
 from crackqa.scoring.scored_model import PredictionSource
 from crackqa.settings.schema import Settings
 from crackqa.verdict.decision import TestResults, decide
-
-Result = TypeVar("Result")
 
 
 class GateRun:
@@ -67,7 +64,7 @@ class GateRun:
         stored = self.store.get("evaluation")
         return stored if isinstance(stored, Evaluation) else None
 
-    def attempt(self, step: Callable[[], Result]) -> Result | None:
+    def attempt[Result](self, step: Callable[[], Result]) -> Result | None:
         """None if it fails, or if something already has. The first failure is kept in `error`."""
         if self.error is None:
             try:

@@ -102,7 +102,7 @@ class Dataset:
     def labels_given(self, predicted: Array) -> Array:
         return np.where(self.is_right(predicted), predicted, self.labels)
 
-    def subset(self, indices: Array) -> "Dataset":
+    def subset(self, indices: Array) -> Dataset:
         def of(values: list[Any]) -> list[Any]:
             return [values[index] for index in indices]
 

@@ -49,7 +49,7 @@ class Table:
     has_header: bool = True
     """Without one, the columns are called 1, 2 and so on."""
 
-    def renamed(self, name: str, new: str) -> "Table":
+    def renamed(self, name: str, new: str) -> Table:
         """A column that had the new name gives way."""
         self.column(name, may_be_blank=True)
         words = {new: f"{new} (other)", name.casefold(): new}

@@ -10,15 +10,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import xxhash
 
 from crackqa.scoring.versions import library_versions, scoring_code_sha256
 from crackqa.settings.schema import Settings
-
-Value = TypeVar("Value")
 
 _KEYS_AT_ONCE = 500
 _PAGE = 8192
@@ -80,7 +77,9 @@ class Store:
             if self._make_room(database, sum(len(row[3]) + 200 for row in rows)):
                 database.executemany("INSERT OR REPLACE INTO entry VALUES (?, ?, ?, ?)", rows)
 
-    def once(self, topic: str, sha256: str, kind: type[Value], make: Callable[[], Value]) -> Value:
+    def once[Value](
+        self, topic: str, sha256: str, kind: type[Value], make: Callable[[], Value]
+    ) -> Value:
         """A value that msgspec can hold, made unless it is stored."""
         if stored := self.get(topic, [sha256]):
             return msgspec.msgpack.decode(stored[sha256], type=kind)
@@ -181,7 +180,7 @@ class Cache:
             self.pixels = Store(folder / "pixels.sqlite", 3 * quarter, salt, writable)
 
     @classmethod
-    def shared(cls, settings: Settings, scratch: Path) -> "Cache":
+    def shared(cls, settings: Settings, scratch: Path) -> Cache:
         """For several models in turn: what one has decoded waits in `scratch` for the next."""
         cache = cls(settings)
         room = min(shutil.disk_usage(scratch).free // 2, _MOST_SHARED_BYTES)

@@ -30,7 +30,7 @@ class Naming:
         found = self._one_reading(list(dict.fromkeys(cells)), f"`{name}`")
         return np.array([found[cell] for cell in cells], np.int64)
 
-    def confirmed_by_labels(self, data: Dataset, rows: list[int]) -> "Naming":
+    def confirmed_by_labels(self, data: Dataset, rows: list[int]) -> Naming:
         cells = self.table.column("label")
         readings = self._readings(list(dict.fromkeys(cells)))
         reviewed = {row.path for row in data.corrections}  # it may have the old label, or the new

@@ -32,7 +32,7 @@ class DecisionRule:
     no_crack: int | None = None
 
     @classmethod
-    def of(cls, classes: Classes, settings: Settings) -> "DecisionRule":
+    def of(cls, classes: Classes, settings: Settings) -> DecisionRule:
         threshold, no_crack = settings.production.crack_threshold, None
         if threshold is not None:
             no_crack = require_no_crack(classes, settings, "`crack_threshold`")

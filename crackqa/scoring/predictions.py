@@ -68,7 +68,7 @@ class Predictions:
         return empty.update(self.labels[decided], self.predicted[decided])
 
     @cached_property
-    def without_review(self) -> "Predictions":
+    def without_review(self) -> Predictions:
         """As if the model had to decide every image."""
         return replace(self, to_review=np.zeros(len(self), bool)) if self.to_review.any() else self
 

@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, islice
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -21,8 +20,6 @@ from crackqa.samples.dataset import Sample
 from crackqa.scoring.reader import Reader, Reading
 from crackqa.text import counted, itemised
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Predict = Callable[[Sequence[Array]], Array]
 """From inputs of one shape to a row of scores for each."""
 
@@ -44,16 +41,16 @@ class RawScores:
     pictures_reused: int = 0
 
 
-def prefetch_map(
+def prefetch_map[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map` on threads, never more than a few results ahead of the consumer."""
     # The threads already fill the cores; the linear algebra library's own would only fight them.
     with ThreadpoolController().limit(limits=1, user_api="blas"):
         yield from _on_threads(work, items, cores(), lead=2 * cores())
 
 
-def _on_threads(
+def _on_threads[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], threads: int, lead: int
 ) -> Iterator[Result]:
     pool = ThreadPoolExecutor(threads, "crackqa")

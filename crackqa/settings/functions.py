@@ -19,7 +19,7 @@ class UserFunction:
         self.source, self.folder = source, folder
 
     @classmethod
-    def parse(cls, given: object, folder: Path) -> "UserFunction":
+    def parse(cls, given: object, folder: Path) -> UserFunction:
         if callable(given):
             return cls(given, folder)
         where, _, name = str(given).rpartition(":")

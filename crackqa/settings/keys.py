@@ -48,15 +48,15 @@ class Key:
     """A setting, or a table of them."""
 
     marks: list[object] = field(default_factory=list)
-    inner: dict[str, "Key"] = field(default_factory=dict)
+    inner: dict[str, Key] = field(default_factory=dict)
     short_form: str | None = None
     is_list: bool = False
 
     @classmethod
-    def of(cls, tables: Iterable[type[Table]]) -> "Key":
+    def of(cls, tables: Iterable[type[Table]]) -> Key:
         return _root(tuple(tables))
 
-    def walk(self, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "Key"]]:
+    def walk(self, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Key]]:
         yield path, self
         for name, key in self.inner.items():
             yield from key.walk((*path, name))

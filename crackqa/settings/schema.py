@@ -1,7 +1,7 @@
 """The settings that belong to no one check. None means that the user left it open."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, structs
@@ -12,7 +12,6 @@ from crackqa.settings.functions import UserFunction, name_of
 from crackqa.settings.keys import Form, Key, Table, Verify, value_at
 
 Count = Annotated[int, Meta(ge=1)]
-SomeTable = TypeVar("SomeTable", bound=Table)
 
 
 def check_share(key: str, value: float | None, *, may_be_one: bool = False) -> None:
@@ -163,7 +162,7 @@ class Settings(Table, frozen=True):
                 f"confidence = {self.confidence:g} must be from 0.5 to 0.999. Write 0.95 for 95%."
             )
 
-    def of(self, table: type[SomeTable]) -> SomeTable:
+    def of[SomeTable: Table](self, table: type[SomeTable]) -> SomeTable:
         return next(one for one in self.of_checks if type(one) is table)
 
     def keys(self) -> Key:

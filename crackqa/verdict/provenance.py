@@ -22,7 +22,7 @@ def _git_commit() -> str | None:
     try:
         command = ["git", "rev-parse", "--verify", "HEAD"]
         commit = subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.strip()
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         commit = ""
     return commit or os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA")
 

@@ -80,7 +80,7 @@ def test_what_can_run_code_needs_trust(form, torch, module, good, tmp_path):
         if form == "export":
             torch.export.save(torch.export.export(module, example), stream)
         elif form == "script":
-            torch.jit.save(torch.jit.trace(module, example), stream)
+            stream.write(torch.jit._trace.trace(module, example).save_to_buffer())
         else:
             torch.save(module, stream)
     with pytest.raises(CrackQAError, match="trust_model_code = true"):

@@ -212,7 +212,7 @@ def test_a_folder_that_has_gained_a_model(gained, checkpoint, good, tmp_path):
 def only_keys_of(stored, opened):
     if not isinstance(stored, dict):
         is_list = isinstance(stored, list) and len(stored) == len(opened)
-        return list(map(only_keys_of, stored, opened)) if is_list else opened
+        return list(map(only_keys_of, stored, opened, strict=True)) if is_list else opened
     return {key: only_keys_of(stored[key], opened[key]) for key in stored}
 
 

@@ -11,10 +11,10 @@ from crackqa.settings.schema import Graph
 
 def load(files: ModelFiles, settings: Graph, classes: int, trusted: bool) -> Runtime:
     require_trust(trusted, "TorchScript")
-    import torch
+    from torch.jit import _serialization  # since PyTorch 2.16, its loader has no public name
 
     with open(files.path, "rb") as stream:
-        module = torch.jit.load(stream, "cpu").eval()
+        module = _serialization.load(stream, "cpu").eval()
     info = ModelInfo(preprocess=ultralytics_preprocess(_metadata(files)))
     return module_runtime(module, settings, info)
 

@@ -33,9 +33,12 @@ def processor_preprocess(processor: Any) -> dict[str, Any]:
 
 
 def _agrees(pipeline: Pipeline, processor: Any) -> bool:
-    blots = np.random.RandomState(0).randint(40, 216, (30, 43, 3), np.uint8)
+    blots = np.random.RandomState(0).randint(40, 216, (30, 43, 3)).astype(np.uint8)
     picture = Image.fromarray(blots).resize((431, 300), Image.Resampling.BILINEAR)
     theirs = np.asarray(processor(picture)["pixel_values"][0]).transpose(1, 2, 0)
     ours = pipeline.numbers(pipeline.picture(np.asarray(picture)))
-    one_level = np.ptp(ours) / np.ptp(blots)
-    return ours.shape == theirs.shape and np.abs(ours - theirs).max() < _LEVELS_APART * one_level
+    one_level = float(np.ptp(ours) / np.ptp(blots))
+    return (
+        ours.shape == theirs.shape
+        and float(np.abs(ours - theirs).max()) < _LEVELS_APART * one_level
+    )
