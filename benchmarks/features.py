@@ -8,13 +8,31 @@ from hashlib import sha256
 from pathlib import Path
 from statistics import median
 
-from against_scripts import TILES
+from against_scripts import AS_TORCHVISION, TILES
 from timing import CRACKQA, parser, timed
-from workloads import exports, frame_set, image_set
+from workloads import exports, frame_set, image_set, label_files, torch_forms
 
 from crackqa.pixels.perturbations import PERTURBATIONS
 
 Command = list[object]
+
+_RESNET = f"{AS_TORCHVISION}size = 224"
+_TRUST, _ARCHITECTURE = "trust_model_code = true\n", 'architecture = "torchvision:resnet18"\n'
+TORCH_FORMS = {
+    "resnet.pth": _ARCHITECTURE + _RESNET,
+    "resnet.safetensors": _ARCHITECTURE + _RESNET,
+    "resnet.torchscript": _TRUST + _RESNET,
+    "resnet.pt2": _TRUST + _RESNET,
+    "resnet-timm": "",
+    "resnet-transformers": "",
+    "yolo.pt": _TRUST,
+}
+_LISTING = """
+import pathlib, sys
+from crackqa.checks import load_settings
+from crackqa.evaluation import data_for
+data_for(load_settings(None, dict(zip(["data", "images"], sys.argv[1:])), pathlib.Path()))
+"""
 
 
 def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
@@ -57,6 +75,14 @@ def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
         command = run("small", toml=TILES)
         return [frame_set(work, count) if one == work / "small" else one for one in command]
 
+    def in_torch(form: str, name: str) -> Command:
+        return run(name, model=torch_forms(work) / form, toml=TORCH_FORMS[form])
+
+    def listed(file: str, count: int) -> Command:
+        folder = label_files(work, count)
+        images = [folder / "photos"] if file == "names.csv" else []
+        return [sys.executable, "-c", _LISTING, folder / file, *images]
+
     production = "[production]\nprevalence = 0.05\ncrack_threshold = 0.6\nreview_below = 0.5"
     at_two_sizes: dict[str, Callable[[str], Command]] = {
         "A decision rule and a prevalence": lambda name: run(name, toml=production),
@@ -96,6 +122,16 @@ def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
             f"{name}, {size}": partial(command, data)
             for size, data in (("500", "small"), ("5,000", "small x10"))
             for name, command in at_two_sizes.items()
+        },
+        **{
+            f"PyTorch: {form}, {size} at 227x227": partial(in_torch, form, data)
+            for size, data in (("200", "concrete /10"), ("2,000", "concrete"))
+            for form in TORCH_FORMS
+        },
+        **{
+            f"Only listing {file}, {count:,} rows": partial(listed, file, count)
+            for count in (20_000, 200_000)
+            for file in ("labels.csv", "labels.txt", "labels.xlsx", "names.csv")
         },
         "200 frames of 1920x1080 in tiles": lambda: in_tiles(200),
         "1,000 frames of 1920x1080 in tiles": lambda: in_tiles(1000),

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
@@ -25,6 +26,7 @@ SETS = {
     "phone": (150, (4000, 3000), "jpg", 5 * 10**7),
     "mixed": (500, None, "jpg", 6 * 10**7),
     "concrete": (2_000, (227, 227), "jpg", 8 * 10**7),
+    "concrete /10": (200, (227, 227), "jpg", 11 * 10**7),
     "small x10": (5_000, (160, 160), "jpg", 9 * 10**7),
     "huge": (100_000, (160, 160), "jpg", 7 * 10**7),
 }
@@ -52,7 +54,7 @@ def _write(folder: Path, name: str, number: int) -> None:
     # Generating is slow, so the largest set holds each scene 20 times, shifted.
     scene = number // 100 if name == "huge" else number
     label, class_folder = number % 5, str(number % 5)
-    if name == "concrete":
+    if name.startswith("concrete"):
         label, class_folder = ((4, "Negative"), (3, "Positive"))[number % 2]
     pixels = _scene(label, first_seed + scene)
     image = Image.fromarray(
@@ -124,6 +126,34 @@ def exports(work: Path, checkpoint: Path) -> Path:
 
 def concrete_models(work: Path) -> Path:
     return _made_by("concrete_models.py", image_set(work, "concrete"), work / "concrete-models")
+
+
+def torch_forms(work: Path) -> Path:
+    return _made_by("torch_forms.py", concrete_models(work) / "resnet18.pth", work / "torch-forms")
+
+
+def label_files(work: Path, count: int) -> Path:
+    """The same labels in each form. The images are empty, since only the listing is timed."""
+
+    def build(folder: Path) -> None:
+        rows = [(f"photos/{n % 100}/{n:06}.jpg", n % 5) for n in range(count)]
+        for path, _ in rows:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).touch()
+        book = openpyxl.Workbook(write_only=True)
+        sheet = book.create_sheet()
+        for row in [("path", "label"), *rows]:
+            sheet.append(row)
+        book.save(folder / "labels.xlsx")
+        forms = {
+            "labels.csv": ["path,label", *(f"{path},{label}" for path, label in rows)],
+            "labels.txt": [f"{path} {label}" for path, label in rows],
+            "names.csv": ["id,class", *(f"{Path(path).stem},{label}" for path, label in rows)],
+        }
+        for name, lines in forms.items():
+            (folder / name).write_text("\n".join(lines))
+
+    return _once(work / f"labels-{count}", build)
 
 
 def as_new_model(checkpoint: Path, target: Path, number: int) -> Path:
