@@ -64,7 +64,8 @@ def _what_to_run(request: Request, own: list[Path], pytest_args: list[str]) -> l
     quick = ["-p", "no:unraisableexception"]  # it would collect garbage twice, through TensorFlow
     alone = ["-c", str(_SUITE / "pytest.ini"), f"--confcutdir={_SUITE}", str(_SUITE)]
     if not own and not pytest_args:
-        quick += ["--disable-plugin-autoload", "--assert=plain", "-p", "no:cacheprovider"]
+        quick += ["--disable-plugin-autoload", "--assert=plain"]
+        quick += ["-p", "no:cacheprovider", "-p", "no:debugging"]
         return [*shown, *quick, *(word for name in _OWN_PLUGINS for word in ("-p", name)), *alone]
     root = os.path.commonpath([request.cwd, *own])
     common = [*shown, *quick, f"--rootdir={root}", "-o", "cache_dir=.pytest_cache"]
