@@ -92,11 +92,17 @@ def _split(words: list[str]) -> tuple[list[str], list[str]]:
     return own, for_pytest
 
 
+def _skip_last_collection() -> None:
+    """It would walk all of TensorFlow. Triton, which PyTorch may load, would report leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if argv is None:
         protect_output()
-        atexit.register(gc.freeze)  # spares the last collection a walk through all of TensorFlow
+        atexit.register(_skip_last_collection)
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin
     own, for_pytest = _split(words)
     try:

@@ -225,3 +225,12 @@ def test_a_model_that_refuses_channels_last_is_run_without(torch, good, tmp_path
     torch.save({"weight": weights, "bias": torch.tensor(kit.BIAS)}, tmp_path / "m.pth")
     build = f"{tmp_path}/model.py:build"
     assert evaluate(tmp_path / "m.pth", good, architecture=build, preprocess=PLAIN)
+
+
+def test_the_command_ends_quietly(torch, cli, tmp_path):
+    import timm
+
+    model = timm.create_model("test_resnet", num_classes=5)
+    timm.models._hub.save_for_hf(model, tmp_path / "folder", safe_serialization=True)
+    result = cli("doctor", "folder", kit.make_set(tmp_path / "few", kit.diagonal(2)))
+    assert ("Hugging Face" in result.stdout, result.stderr) == (True, "")
