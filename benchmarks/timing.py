@@ -42,21 +42,18 @@ def timed(work: Path, *command: object, exits: tuple[int, ...] = (0, 1)) -> Run:
     environment = {**os.environ, "CRACKQA_CACHE": str(work / "cache")}
     peak, finished = 0, threading.Event()
 
-    def watch() -> None:
+    def watch(process: psutil.Popen) -> None:
         nonlocal peak
         while not finished.wait(0.2):
             with suppress(psutil.Error):
-                family = psutil.Process().children(recursive=True)
+                family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
 
-    threading.Thread(target=watch).start()
-    start = time.perf_counter()
-    try:
-        result = subprocess.run(
-            list(map(str, command)), cwd=work, env=environment, capture_output=True, text=True
-        )
-    finally:
-        finished.set()
-    if result.returncode not in exits or "Traceback" in result.stderr:
-        sys.exit(f"{command} failed:\n{result.stdout}\n{result.stderr}")
+    start, piped = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with psutil.Popen([*map(str, command)], cwd=work, env=environment, text=True, **piped) as run:
+        threading.Thread(target=watch, args=(run,), daemon=True).start()
+        printed = run.communicate()[0]
+    finished.set()
+    if run.returncode not in exits or "Traceback" in printed:
+        sys.exit(f"{command} failed:\n{printed}")
     return Run(time.perf_counter() - start, peak / 1e6)

@@ -40,7 +40,7 @@ from crackqa.text import counted, listing, toml_value
 _BATCH = 64
 _PIXELS_A_BATCH = 320_000
 _BATCH_AT_OPEN_SIZE = 4
-_VIEWS_AT_ONCE = 16
+_VIEWS_AT_ONCE = 4  # their inputs wait in memory together
 
 
 @dataclass
@@ -103,6 +103,7 @@ class Scorer:
         pipeline = self.input_spec.pipeline
         if pipeline.size is not None:
             fitting = max(_BATCH_AT_OPEN_SIZE, _PIXELS_A_BATCH // int(np.prod(pipeline.size)))
+            fitting = 2 ** (fitting.bit_length() - 1)
         else:
             fitting = _BATCH // 4 if pipeline.function else _BATCH_AT_OPEN_SIZE
         fixed = self.info.shape[0] if self.info.shape else None
