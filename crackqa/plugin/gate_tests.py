@@ -1,6 +1,7 @@
 """While tests run: which are gates, that all get one model, and that own gates assume nothing."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
@@ -98,7 +99,8 @@ def _confirm(test: pytest.Function, uses: set[str], run: GateRun) -> None:
     `uses` are the fixtures through which it sees results. Where one of them is the user's own, or
     was fetched as the test ran, its value cannot be replaced, so no answer may change.
     """
-    names = inspect.signature(test.obj).parameters.keys() & test.funcargs.keys()
+    signature = inspect.signature(test.obj, annotation_format=Format.FORWARDREF)
+    names = signature.parameters.keys() & test.funcargs.keys()
     for (key, value), other in run.alternatives().items():
         swapped = test.funcargs | dict(zip(_RESULTS, (other, other.predictions), strict=True))
         if uses <= names.intersection(_RESULTS):

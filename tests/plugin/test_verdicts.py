@@ -172,8 +172,9 @@ def accuracy(crackqa_predictions):
         ("(crackqa_predictions): assert crackqa_predictions.correct.mean() > 0.5", ("accepted", 0)),
         ("(crackqa_evaluation): assert crackqa_evaluation.metrics.accuracy == 1", ("error", 4)),
         ("(accuracy): assert accuracy == 1", ("error", 4)),
+        ("(crackqa_evaluation: Unimported): assert crackqa_evaluation.gates", ("accepted", 0)),
     ],
-    ids=["holds", "fails", "through a fixture"],
+    ids=["holds", "fails", "through a fixture", "annotated"],
 )
 def test_an_own_gate_must_hold_under_another_resize(gate, own, outcome, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.path.dirname(kit.__file__))
