@@ -104,8 +104,6 @@ def examine(
         )
     for check in checks:
         check.prepare()
-        if check.times_model and isinstance(source, Model):
-            source.takes_lone_images = True
     with nullcontext(scoring) if scoring else scoring_context(settings, terminal) as scoring:
         scored = score(source, settings.preprocess, data, scoring, perturbations)
         record = structs.replace(

@@ -106,8 +106,6 @@ class Check[SomeTable: Table]:
     """If so, it runs again with each picture counted once, and for what was only assumed."""
     needs_places: ClassVar[bool] = False
     """If so, and it plans a gate, the whole set is searched for images of the same place."""
-    times_model = False
-    """Whether it will time the model, which is then started as production would start it."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope

@@ -20,7 +20,7 @@ from crackqa.checking.context import CheckContext
 from crackqa.errors import CrackQAError
 from crackqa.i18n import _, joined
 from crackqa.models.devices import CPU
-from crackqa.models.tensorflow_core import ONEDNN
+from crackqa.models.tensorflow_core import ONEDNN, expect_lone_images
 from crackqa.pixels.memory import cores
 from crackqa.record import Gate
 from crackqa.scoring.predictions import sample
@@ -68,7 +68,8 @@ class BudgetCheck(Check[BudgetSettings]):
     def plan(self) -> Iterator[PlannedGate]:
         given = self.settings.production
         self._latency: Latency | None = None
-        self.times_model = given.max_latency_ms is not None
+        if given.max_latency_ms is not None:
+            expect_lone_images()
         for gate, subject, limit, unit in (
             ("size", _("the model's size"), given.max_size_mb, "MB"),
             ("latency", _("the median time for one image"), given.max_latency_ms, "ms"),

@@ -130,6 +130,7 @@ def _views(
     for path, settings in own.items():
         with suppress(CrackQAError), scoring_context(settings, None, cache) as scoring:
             data = data_for(settings)
+            plan_for(settings, data)  # it may change how the runtime starts
             if isinstance(model := open_model(path, settings, data), Model):
                 view = Scorer(model, settings.preprocess, data.classes, scoring).plain
                 views[view.picture_key] = view

@@ -38,8 +38,6 @@ class Model:
     ) -> None:
         self.graph, self.classes, self.trusted = graph, classes, trusted
         self.function: Callable[[Array], Any] | None = None
-        self.takes_lone_images = False
-        """Set before it is restored, if it is to be timed or scored on one image at a time."""
         self.sha256: str | None = None
         self.others: dict[str, str] = {}
         self.format, self.libraries = "Python callable", tuple[str, ...]()
@@ -86,8 +84,7 @@ class Model:
         return None
 
     def _gains_by_onednn(self) -> bool:
-        is_open = self.is_tensorflow and not (self.takes_lone_images or has_started())
-        return is_open and (self.likely_shape() or [None])[0] != 1
+        return self.is_tensorflow and not has_started() and (self.likely_shape() or [None])[0] != 1
 
     @property
     def info(self) -> ModelInfo:
@@ -128,16 +125,19 @@ class Model:
             return dataclasses.replace(runtime, info=replace(runtime.info, scores="logits"))
         return runtime
 
-    def predict(self, batch: Array) -> Array:
-        """float32 scores, a row for each input. `batch` is preprocessed, in the model's layout."""
+    def predict(self, batch: Array, *, may_repeat: bool = False) -> Array:
+        """float32 scores, a row for each input. `batch` is preprocessed, in the model's layout.
+
+        With `may_repeat`, TensorFlow gets a lone image twice, since oneDNN is slow on one.
+        """
         info = self.info
         dtype = np.dtype(info.dtype)
         if dtype.kind in "iu":
             batch = np.rint(batch).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         batch = np.ascontiguousarray(batch, dtype)
         fixed = info.shape[0] if info.shape else None
-        if fixed is None and len(batch) == 1 and self.is_tensorflow and not self.takes_lone_images:
-            fixed = 2  # see ONEDNN
+        if fixed is None and len(batch) == 1 and self.is_tensorflow and may_repeat:
+            fixed = 2
         if fixed is None:
             return self._run(batch)
         # A fixed batch is filled up by repeating images.

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -35,7 +36,14 @@ ENVIRONMENT = {
 }
 
 
+# TensorFlow starts once in a process, so these hold for the whole of it.
 _unwanted: list[str] = []
+_left_unset: set[str] = set()
+
+
+def expect_lone_images() -> None:
+    """Call it before any model is restored, if one is to be timed or fed an image at a time."""
+    _left_unset.add(ONEDNN)
 
 
 def skip_keras_extras() -> None:
@@ -45,14 +53,18 @@ def skip_keras_extras() -> None:
 
 @contextmanager
 def without_keras_extras() -> Iterator[None]:
-    """Keras imports them if it can, which takes over a second."""
-    hidden = [name for name in _unwanted if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    """Keras imports them if it can, which takes over a second. Other threads still find them."""
+    importer = threading.current_thread()
+
+    def find_spec(name: str, *_: object) -> None:
+        if name in _unwanted and threading.current_thread() is importer:
+            raise ModuleNotFoundError(name, name=name)
+
+    sys.meta_path.insert(0, finder := SimpleNamespace(find_spec=find_spec))
     try:
         yield
     finally:
-        for name in hidden:
-            del sys.modules[name]
+        sys.meta_path.remove(finder)
 
 
 @contextmanager
@@ -73,7 +85,7 @@ def quiet_libraries() -> Iterator[None]:
 @contextmanager
 def starting_runtime(*, with_onednn: bool) -> Iterator[None]:
     for name, value in ENVIRONMENT.items():
-        if with_onednn or name != ONEDNN:
+        if name not in _left_unset and (with_onednn or name != ONEDNN):
             os.environ.setdefault(name, value)
     with without_collecting(), _lazy_binding(), quiet_libraries():
         yield

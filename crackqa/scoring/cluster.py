@@ -66,7 +66,9 @@ def score_shard(job: Job, samples: Sequence[Sample]) -> RawScores:
         parts = stream(
             samples,
             reader,
-            lambda inputs: model.predict(job.input_spec.batch_of(inputs)),
+            lambda inputs: model.predict(
+                job.input_spec.batch_of(inputs), may_repeat=job.batch_size > 1
+            ),
             job.batch_size,
             model.is_thread_safe,
         )

@@ -16,7 +16,7 @@ from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.models.devices import CUDA_LIBRARIES, gpu
 from crackqa.models.model import Model, stated_names
-from crackqa.models.tensorflow_core import ENVIRONMENT
+from crackqa.models.tensorflow_core import ENVIRONMENT, expect_lone_images
 from crackqa.pixels.decode import Decoding
 from crackqa.pixels.loader import Source
 from crackqa.pixels.perturbations import Perturbation
@@ -67,7 +67,8 @@ class Scorer:
     ) -> None:
         self.model, self.preprocess, self.scoring = model, preprocess, scoring
         self.classes = classes
-        model.takes_lone_images |= scoring.settings.batch_size == 1
+        if scoring.settings.batch_size == 1:
+            expect_lone_images()
         self.cache = ImageCache(scoring.cache, _model_key(model, preprocess))
         self._unsaved: list[tuple[View, list[str], Array]] = []
 
@@ -168,7 +169,9 @@ class Scorer:
         return stream(sources, reader, self._predict, batch_size, self.model.is_thread_safe)
 
     def _predict(self, inputs: Sequence[Array]) -> Array:
-        scores = self.model.predict(self.input_spec.batch_of(inputs))
+        scores = self.model.predict(
+            self.input_spec.batch_of(inputs), may_repeat=self.batch_size > 1
+        )
         self._check_outputs(scores.shape[1])
         return scores
 

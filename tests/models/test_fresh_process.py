@@ -90,3 +90,37 @@ def test_onednn_is_turned_on_only_for_batches(batch, settings, expected, good, t
     )
     model = kit.save_checkpoint(tmp_path / "model", build)
     assert python(script, model, good) == f"accepted {expected}"
+
+
+@pytest.mark.parametrize("route", ["baseline", "compare", "own gate"])
+def test_no_earlier_model_turns_onednn_on_for_the_timed_one(route, models, cli, good, tmp_path):
+    (tmp_path / "crackqa.toml").write_text("[production]\nmax_latency_ms = 1000")
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import atexit, os; os.environ.pop({ONEDNN!r}, None)\n"
+        f"atexit.register(lambda: open('seen', 'a').write(os.environ.get({ONEDNN!r}, '-')))"
+    )
+    fresh = {"PYTHONPATH": str(tmp_path), "CRACKQA_CACHE": str(tmp_path / "cache")}
+    words = ["run", models / "checkpoint", good]
+    if route == "baseline":
+        cli(*words, **fresh)  # the candidate is then cached, and the baseline is restored first
+        words += ["--baseline", models / "m.pb"]
+    elif route == "compare":
+        words = ["compare", models / "checkpoint", models / "m.pb", "--data", good]
+    else:
+        (tmp_path / "test_a.py").write_text("def test_a(crackqa_model): assert crackqa_model.info")
+    assert cli(*words, **fresh).returncode == 0
+    assert set((tmp_path / "seen").read_text()) == {"-"}
+
+
+def test_what_keras_is_spared_can_be_imported_by_another_thread_and_later():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+import sys
+from crackqa.models.tensorflow_core import skip_keras_extras, without_keras_extras
+skip_keras_extras()
+with without_keras_extras():
+    import keras
+    print("scipy" in sys.modules, ThreadPoolExecutor().submit(__import__, "cv2").result().__name__)
+print(__import__("scipy").__name__)
+"""
+    assert python(script).split() == ["False", "cv2", "scipy"]
