@@ -3,6 +3,7 @@
 import hashlib
 import pkgutil
 import runpy
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any, cast
 
 from crackqa.errors import CrackQAError, explained
 from crackqa.settings.sources import source_files
+
+_LOADING = threading.RLock()
 
 
 class UserFunction:
@@ -44,7 +47,9 @@ class UserFunction:
 
     def __call__(self, *arguments: Any) -> Any:
         with explained(f"The function {self} failed", "Mend it, or remove it from the settings."):
-            return self.function(*arguments)
+            with _LOADING:  # the first calls come from several threads at once
+                function = self.function
+            return function(*arguments)
 
     @cached_property
     def sources(self) -> dict[str, bytes]:

@@ -6,8 +6,9 @@
 import ast
 import importlib.util
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _NO_SOURCES = re.compile(r"(^|/)(\.[^/]*|build|dist|node_modules|\w*env|__pycache__)(/|$)")
@@ -28,9 +29,17 @@ def source_files(where: str, project: Path) -> list[Path]:
             if spec and spec.has_location:
                 found = _modules(where, [origin.parents[origin.name == "__init__.py"]])
     found = [file for file in found if file.is_file()]
+
+    @cache
+    def roots_with(top: str) -> list[Path]:
+        return [root for root in roots if (root / top).is_dir() or (root / f"{top}.py").is_file()]
+
+    seen = set(found)
     for file in found:
         if "site-packages" not in file.parts:
-            found += [new for new in dict.fromkeys(_imports(file, roots)) if new not in found]
+            new = [one for one in dict.fromkeys(_imports(file, roots_with)) if one not in seen]
+            found += new
+            seen.update(new)
     return found
 
 
@@ -43,12 +52,12 @@ def _modules(name: str, roots: list[Path]) -> list[Path]:
     return [file for file in candidates if file.is_file()]
 
 
-def _imports(file: Path, roots: list[Path]) -> Iterator[Path]:
+def _imports(file: Path, roots_with: Callable[[str], list[Path]]) -> Iterator[Path]:
     with suppress(SyntaxError, ValueError):  # loading it will say why
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 level = getattr(node, "level", 0)
-                places = [file.parents[level - 1]] if level else [file.parent, *roots]
                 for alias in node.names:  # what is taken from a package may be a module
                     name = ".".join(filter(None, [getattr(node, "module", None), alias.name]))
-                    yield from _modules(name, places)
+                    roots = [] if level else roots_with(name.partition(".")[0])
+                    yield from _modules(name, [file.parents[max(level - 1, 0)], *roots])

@@ -164,3 +164,12 @@ def test_tf_bilinear_gives_what_keras_reads_from_a_folder(subsampling, tmp_path)
         model, tmp_path, preprocess={"size": (40, 50), "resize": "tf-bilinear", "scale": "0..255"}
     )
     assert np.abs(given[0] - theirs.numpy()).max() < 1e-3
+
+
+def test_a_function_s_file_is_run_once(good, tmp_path):
+    (tmp_path / "slow.py").write_text(
+        f"import time\nopen({str(tmp_path / 'runs')!r}, 'a').write('x')\ntime.sleep(0.2)\n"
+        "def load(rgb): return rgb / 255"
+    )
+    evaluate(kit.nearest_colour, good, preprocess={"function": f"{tmp_path}/slow.py:load"})
+    assert (tmp_path / "runs").read_text() == "x"
