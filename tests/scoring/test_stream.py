@@ -94,7 +94,7 @@ def test_an_image_is_decoded_once_for_all_field_tests(good, monkeypatch):
 def test_two_batches_at_once_give_the_scores_of_one_at_a_time(checkpoint, weak, monkeypatch):
     threads, predict = set(), Model.predict
     monkeypatch.setattr(
-        Model, "predict", lambda *given: threads.add(threading.get_ident()) or predict(*given)
+        Model, "predict", lambda *a, **k: threads.add(threading.get_ident()) or predict(*a, **k)
     )
 
     def scores(cores):
