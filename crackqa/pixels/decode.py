@@ -183,10 +183,10 @@ def _orientation(image: Image.Image) -> int | None:
 def _origin(image: Image.Image) -> Origin:
     camera: list[object] = [None, None]
     with suppress(Exception):  # as for the orientation
-        camera = [*map(image.getexif().get, (ExifTags.Base.Make, ExifTags.Base.Model))]
-    tables = tuple(map(tuple, getattr(image, "quantization", {}).values()))
-    kind, maker = (zlib.crc32(ascii(one).encode()) for one in (image.format, camera))
-    return Origin(kind, hash(tables) % 2**32 if tables else 0, maker)
+        camera = [image.getexif().get(tag) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
+    tables = getattr(image, "quantization", None)
+    parts = image.format, tables, camera
+    return Origin(*(zlib.crc32(ascii(one).encode()) if one else 0 for one in parts))
 
 
 def _turned(pixels: Array, orientation: int) -> Array:

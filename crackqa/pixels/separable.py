@@ -106,18 +106,16 @@ class _EvenBands:
         self._margins = max(before, (count - 1) * step + width - source) * channels
 
     def blank(self, height: int, length: int, *, down: bool) -> tuple[Array, Array]:
-        """Rows to fill, and a view that stacks each band's part of them.
+        """Rows of zeros to fill, and a view that stacks each band's part of them.
 
         A band may overhang its row, or the margin around all the rows. Its weights are zero there.
         """
         count, width, _ = self.weights.shape
         apart = length if down else 1
-        start, end = self._before * apart, self._before * apart + height * length
-        values = np.empty(height * length + self._margins * apart, np.float32)
-        values[:start] = values[end:] = 0
+        values = np.zeros(height * length + self._margins * apart, np.float32)
         shape = (count, width, length) if down else (count, height, width)
         strides = (self._step * apart * 4, length * 4, 4)
-        rows = values[start:end].reshape(height, length)
+        rows = values[self._before * apart :][: height * length].reshape(height, length)
         return rows, np.ndarray(shape, np.float32, values, 0, strides)
 
 
@@ -145,7 +143,6 @@ def _shortened(kernel: Kernel, rows: Array, height: int, across: _EvenBands) -> 
     length = rows.shape[1]
     if rows.size > _VALUES_IN_CACHE:  # then each row becomes floats only as it is needed
         short, stacked = across.blank(height, length, down=False)
-        short[:] = 0
         for inputs, outputs, weights in _bands_by_input(kernel, len(rows), height):
             short[outputs] += weights @ rows[inputs].astype(np.float32, copy=False)
         return stacked

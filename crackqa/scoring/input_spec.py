@@ -36,8 +36,10 @@ class InputSpec:
     def batch_of(self, inputs: Sequence[Array]) -> Array:
         """Each is arranged as it is copied, since turning a whole batch is ten times slower."""
         arranged = [self._arranged(one) for one in inputs]
+        if len(arranged) == 1:
+            return arranged[0][None]
         batch = np.empty((len(arranged), *arranged[0].shape), arranged[0].dtype)
-        return np.stack(arranged, out=batch) if len(arranged) > 1 else arranged[0][None]
+        return np.stack(arranged, out=batch)
 
     def _arranged(self, numbers: Array) -> Array:
         """A user's function may already have put the channels first."""
@@ -49,8 +51,8 @@ class InputSpec:
             numbers = numbers[..., None]
         if self.layout == "nhw":
             return numbers.reshape(numbers.shape[:2])
-        is_last = numbers.ndim == 3 and (numbers.shape[2] <= 4 or numbers.shape[0] > 4)
-        return numbers.transpose(2, 0, 1) if self.layout == "nchw" and is_last else numbers
+        channels_last = numbers.ndim == 3 and (numbers.shape[2] <= 4 or numbers.shape[0] > 4)
+        return numbers.transpose(2, 0, 1) if self.layout == "nchw" and channels_last else numbers
 
 
 def resolve_input(
