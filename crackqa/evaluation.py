@@ -130,7 +130,8 @@ def examine(
             findings = diagnose(scored, settings.config) + findings
         else:
             Confirmation(context, checks).confirm(gates)
-        pictures = PictureService(scored, decoding_of(settings.preprocess), perturbations)
+        decoding = decoding_of(settings.preprocess)
+        pictures = PictureService(scored, decoding, perturbations, scoring.cache)
     details = {name: one.details for name, one in results.items() if one.details is not None}
     own_fields = {name: details.pop(name) for name in Record.__struct_fields__ if name in details}
     record = structs.replace(

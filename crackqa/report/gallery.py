@@ -14,6 +14,7 @@ import numpy as np
 from crackqa.checks import CHECKS
 from crackqa.i18n import _
 from crackqa.record import Finding, PerturbationResult, Record, Twin
+from crackqa.report.card_cache import CardCache
 from crackqa.report.cards import Card, Group, embedded
 from crackqa.report.overlay import aligned, pixels_needed
 from crackqa.samples.dataset import Sample
@@ -30,6 +31,7 @@ class GalleryBuilder:
     """Each request may take a share of the budget. `groups` comes last, and gets all the rest."""
 
     def __init__(self, record: Record, pictures: PictureService, budget: int) -> None:
+        self._cache = CardCache(pictures.store, pictures.predictions.data.source)
         self._record, self._pictures, self._predictions = record, pictures, pictures.predictions
         self._data, self._names = pictures.predictions.data, record.classes
         self._index = {path: index for index, path in enumerate(self._data.paths)}
@@ -79,11 +81,8 @@ class GalleryBuilder:
         """Each of a survey's examples, and the validation image that is most like it."""
 
         def cards(one: Any) -> list[Card]:
-            sample = Sample(os.path.join(root, one.path), one.region)
-            with self._pictures.original(sample, _SMALL) as pixels:
-                own = Card(
-                    one.path, _("survey: {how}", how=one.difference), embedded(pixels, _SMALL)
-                )
+            picture = self._original(Sample(os.path.join(root, one.path), one.region), _SMALL)
+            own = Card(one.path, _("survey: {how}", how=one.difference), picture)
             return [own, self._card(one.nearest, _("nearest validation image"), _SMALL)]
 
         return self._within(self._share, cards, [list(examples)])[0]
@@ -98,6 +97,9 @@ class GalleryBuilder:
             Group(*cell, len(cells[cell]), [card for [card] in sets])
             for cell, sets in zip(largest, made, strict=True)
         ]
+
+    def close(self) -> None:
+        self._cache.close()
 
     def _within[Item](
         self, budget: int, make: Callable[[Item], list[Card]], queues: list[list[Item]]
@@ -124,15 +126,25 @@ class GalleryBuilder:
 
     def _card(self, path: str, caption: str, longest: int, given: str | None = None) -> Card:
         [sample] = self._data.samples([index := self._index[path]])
-        with self._pictures.original(sample, longest) as pixels:
-            picture = embedded(pixels, longest)
         label, sha256 = self._names[self._data.labels[index]], self._predictions.hashes[index]
         marks = tuple(word for word, paths in self._marks.items() if path in paths)
-        return Card(path, caption, picture, given, label, sha256, marks)
+        return Card(path, caption, self._original(sample, longest), given, label, sha256, marks)
+
+    def _original(self, sample: Sample, longest: int) -> str:
+        def make() -> str:
+            with self._pictures.original(sample, longest) as pixels:
+                return embedded(pixels, longest)
+
+        return self._cache.once(sample, (self._pictures.decoding, longest), make)
 
     def _given(self, index: int, perturbation: str | None = None) -> str | None:
-        with self._pictures.as_given(index, perturbation) as picture:
-            return None if picture is None else embedded(picture, _SMALL)
+        def make() -> str:
+            with self._pictures.as_given(index, perturbation) as picture:
+                return "" if picture is None else embedded(picture, _SMALL)
+
+        if (view := self._pictures.views.get(perturbation)) is None:
+            return None
+        return self._cache.once(self._data.samples([index])[0], view.input_key, make) or None
 
     def _mistake_cards(self, index: int) -> list[Card]:
         path, probabilities = self._data.paths[index], self._predictions.probabilities

@@ -42,7 +42,9 @@ def page(record: Record, pictures: PictureService | None, charts: Callable[[], C
                 section = templates.from_string(check.section).render(own)
                 values["sections"].append((check, Markup(section)))
         values["applied"] = as_builtins(record.data.corrections)
-        values |= {"groups": gallery.groups(), "charts": charts()}
+        values["groups"] = gallery.groups()
+        gallery.close()
+        values["charts"] = charts()
     gates = words.most_telling(record.gates, MOST_GATES)
     body = styled(template.render(values, formulas=FORMULAS, gates=gates), "page.css", "viewer.css")
     scripts = "".join(map(static, ("tables.js", "viewer.js", "review.js")))

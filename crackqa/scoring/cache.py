@@ -43,6 +43,10 @@ class Store:
         self._connection: sqlite3.Connection | None = None
         self._writable = writable
 
+    def __reduce__(self) -> tuple[object, ...]:
+        state = {key: one for key, one in vars(self).items() if key not in ("_lock", "_connection")}
+        return Store, (None,), state
+
     @property
     def enabled(self) -> bool:
         return self._file is not None

@@ -1,15 +1,18 @@
 import os
+import pickle
 import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from unittest import mock
 
 import pytest
 import tensorflow as tf
 from PIL import Image
 
 from crackqa import evaluate
+from crackqa.report.gallery import GalleryBuilder
 from crackqa.scoring import scorer
 from crackqa.scoring.cache import Store
 
@@ -171,3 +174,22 @@ def test_scores_are_kept_apart_by_device(checkpoint, good, tmp_path, monkeypatch
     assert evaluate(checkpoint, good).record.cache["scores_reused"] == 0
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert evaluate(checkpoint, good).record.cache["scores_computed"] == 0
+
+
+def test_a_page_reuses_only_the_pictures_that_still_hold(cache, checkpoint, weak, tmp_path):
+    data = shutil.copytree(weak, tmp_path / "data")
+
+    def pictures(**settings):
+        result = evaluate(checkpoint, data, **settings)
+        gallery = GalleryBuilder(result.record, pickle.loads(pickle.dumps(result.pictures)), 10**6)
+        [group] = gallery.groups()
+        gallery.close()
+        return [(card.picture, card.given) for card in group.cards]
+
+    first = pictures()
+    with mock.patch("crackqa.report.gallery.embedded", side_effect=AssertionError):
+        assert pictures() == first
+    Image.fromarray(kit.picture(0, 77_777)).save(data / "2/000.png")
+    assert pictures() == pictures(cache=False) != first
+    other = {"preprocess": {"resize": "pillow-nearest"}}
+    assert pictures() != pictures(**other) == pictures(**other, cache=False)
