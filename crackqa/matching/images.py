@@ -3,13 +3,18 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.matching.levels import SHORTEST_SIDE, SIDE, Level, levels_of, sizes_of
+from crackqa.matching.workers import in_a_worker
 from crackqa.pixels.decode import MAX_PIXELS, Decoding, pixels_of
+from crackqa.pixels.memory import cores
 from crackqa.pixels.resize import Size
 from crackqa.samples.dataset import Sample
 from crackqa.samples.image_files import UnreadableImage
@@ -19,6 +24,8 @@ from crackqa.scoring.stream import prefetch_map
 _AREA_A_SHARD = 11_000
 _AREA_A_BATCH = 24
 _MOST_AREA_IF_THOROUGH = 4_000
+_FEWEST_FOR_WORKERS = 400  # fewer are done in the time that the processes take to start
+_MOST_PIXELS_SENT = 2_500_000
 
 
 class Effort(NamedTuple):
@@ -61,16 +68,34 @@ class LevelReader:
     smallest_other: int | None = None
     """The shortest side among the pictures that may be crops of these."""
 
-    def levels(self, image: Image, *, both_ways: bool = False) -> list[Level]:
-        if min(image.size) < SHORTEST_SIDE:
-            return []
-        preview = MAX_PIXELS
-        if (smallest := self.for_image(image).smallest_other) is None:
-            shrink = next((n for n in (8, 4, 2) if min(image.size) >= 1.5 * SIDE * n), 1)
-            preview = -(-max(image.size) // shrink)
+    def levels(
+        self, images: Sequence[Image], among: int, *, both_ways: bool = False
+    ) -> list[list[Level]]:
+        """Of each image in a batch. `among` is the number of images in all the batches."""
+        found: dict[int, list[Level]] = {}
+        jobs = {}
+        for number, image in enumerate(images):
+            if min(image.size) < SHORTEST_SIDE:
+                continue
+            smallest = self.for_image(image).smallest_other
+            how = self.effort.density, smallest, both_ways
+            with self._green(image, is_whole=smallest is not None) as green:
+                if among >= _FEWEST_FOR_WORKERS and cores() > 1 and green.size <= _MOST_PIXELS_SENT:
+                    jobs[number] = partial(levels_of, green.copy(), *how)
+                else:
+                    found[number] = levels_of(green, *how)
+        if jobs:
+            found |= zip(jobs, in_a_worker([*jobs.values()]), strict=True)
+        return [found.get(number, []) for number in range(len(images))]
+
+    @contextmanager
+    def _green(self, image: Image, *, is_whole: bool) -> Iterator[Array]:
+        """It is near enough to grey, and quicker."""
+        shrink = next((n for n in (8, 4, 2) if min(image.size) >= 1.5 * SIDE * n), 1)
+        preview = MAX_PIXELS if is_whole else -(-max(image.size) // shrink)
         try:
             with pixels_of(image.sample, self.decoding, preview=preview) as pixels:
-                return levels_of(pixels, self.effort.density, smallest, both_ways=both_ways)
+                yield pixels[:, :, 1]
         except UnreadableImage as problem:
             raise CrackQAError(f"{image.sample} {problem}.") from None
 
@@ -116,13 +141,14 @@ class KeptLevels:
     ) -> list[list[Level]]:
         """For each image, every level and then its mirror image."""
         keys = [(reader.for_image(image), image.sha256) for image in images]
-
-        def both_ways(number: int) -> list[Level]:
-            return self._kept.get(keys[number]) or reader.levels(images[number], both_ways=True)
-
-        found: list[list[Level]] = [[] for _ in images]
-        by_file = sorted(range(len(images)), key=lambda number: images[number].sample.file)
-        for number, levels in zip(by_file, prefetch_map(both_ways, by_file), strict=True):
+        found = [self._kept.get(key, []) for key in keys]
+        new = [number for number, levels in enumerate(found) if not levels]
+        new.sort(key=lambda number: images[number].sample.file)
+        advance(len(images) - len(new))
+        unread = [images[number] for number in new]
+        batches = (unread[run.start : run.stop] for run in reader.batches(unread))
+        read = prefetch_map(partial(reader.levels, among=len(new), both_ways=True), batches)
+        for number, levels in zip(new, chain.from_iterable(read), strict=True):
             if self._room > 0 and keys[number] not in self._kept:
                 self._kept[keys[number]] = levels
                 self._room -= reader.area([images[number]])

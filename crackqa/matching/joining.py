@@ -11,7 +11,6 @@ import numpy as np
 
 from crackqa.matching.alignment import LEAST_OVERLAP, Overlap
 from crackqa.matching.images import Image, KeptLevels, LevelReader
-from crackqa.matching.levels import Level
 from crackqa.matching.library import Guess, Library
 from crackqa.scoring.progress import progress
 from crackqa.scoring.stream import prefetch_map
@@ -58,14 +57,14 @@ def join(
         later = images[shard.start :]
         library = Library(kept.read(reader, later[: len(shard)], advance), reader.effort)
 
-        def levels(number: int) -> Sequence[Level]:
-            if leaders.picture[shard.start + number] != shard.start + number:  # by an earlier shard
-                return []
-            is_indexed = number < len(shard)
-            return library.images[number][::2] if is_indexed else reader.levels(later[number])
-
         def guess(batch: range) -> list[list[Guess]]:
-            return library.guesses([levels(number) for number in batch], before=batch)
+            # The others are copies of an image in an earlier shard.
+            free = [n for n in batch if leaders.picture[shard.start + n] == shard.start + n]
+            levels = {n: library.images[n][::2] for n in free if n < len(shard)}
+            unread = [number for number in free if number not in levels]
+            read = reader.levels([later[number] for number in unread], len(later) - len(shard))
+            levels |= zip(unread, read, strict=True)
+            return library.guesses([levels.get(number, []) for number in batch], before=batch)
 
         found = chain.from_iterable(prefetch_map(guess, reader.batches(later)))
         for image, guesses in enumerate(found, shard.start):

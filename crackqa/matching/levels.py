@@ -27,38 +27,43 @@ _EDGE_PIXELS = 7
 class Level:
     """A picture at one size, with its lighting taken out."""
 
-    detail: Array
+    unmirrored: Array
     to_picture: Array
     """3x3, from its pixels to the unit square of the whole picture."""
     is_enlarged: bool
     """Whether it is one of the finer levels, in which smaller pictures are looked for."""
     keypoints: Keypoints
+    is_mirrored: bool = False
+
+    @property
+    def detail(self) -> Array:
+        """A level shares its pixels with its mirror image, also once both have been pickled."""
+        return self.unmirrored[:, ::-1] if self.is_mirrored else self.unmirrored
 
 
 def levels_of(
-    pixels: Array, density: int, smallest_other: int | None, *, both_ways: bool
+    grey: Array, density: int, smallest_other: int | None, both_ways: bool
 ) -> list[Level]:
     """With `both_ways`, each is followed by its mirror image.
 
     `density` is the most keypoints at one scale in a square of `SIDE`. `smallest_other` is the
     shortest side among the pictures that may be crops of this one.
     """
-    rows, columns = inside_bars(pixels)
+    rows, columns = inside_bars(grey)
     top, bottom, left, right = rows.start, rows.stop, columns.start, columns.stop
-    inner, levels = pixels[rows, columns, 1:2], []  # green is near enough to grey, and quicker
+    inner, levels = grey[rows, columns, None], []
     for (height, width), is_enlarged in sizes_of((bottom - top, right - left), smallest_other):
         across, down = (right - left) / width, (bottom - top) / height
         to_pixels = np.array([[across, 0, left + across / 2], [0, down, top + down / 2], [0, 0, 1]])
-        to_picture = np.diag([1 / pixels.shape[1], 1 / len(pixels), 1]) @ to_pixels
+        to_picture = np.diag([1 / grey.shape[1], 1 / len(grey), 1]) @ to_pixels
         exact = _detail(inner, (height, width))
         blobs = find_blobs(exact, round(density * height * width / SIDE**2))
         detail = (exact[:, :, 0] + 128).clip(1, 255).astype(np.uint8)
         levels.append(Level(detail, to_picture, is_enlarged, blobs.keypoints()))
         if both_ways:
             flipped = to_picture @ [[-1, 0, width - 1], [0, 1, 0], [0, 0, 1]]
-            levels.append(
-                Level(detail[:, ::-1], flipped, is_enlarged, blobs.mirrored(width).keypoints())
-            )
+            keypoints = blobs.mirrored(width).keypoints()
+            levels.append(Level(detail, flipped, is_enlarged, keypoints, is_mirrored=True))
     return levels
 
 

@@ -43,7 +43,7 @@ def thumbnail(decoded: Decoded) -> Thumbnail:
     known = decoded._asdict()
     pixels = known.pop("pixels")
     height, width = pixels.shape[:2]
-    rows, columns = inside_bars(pixels)
+    rows, columns = inside_bars(pixels[:, :, 1])  # the greens are near enough to greys
     inner, whole = pixels[rows, columns], np.ascontiguousarray(pixels)
     step = max(1, len(inner) // _ROWS_ENOUGH)
     small = separable.resize(separable.area, inner[step // 2 :: step], (SIDE, SIDE))

@@ -9,10 +9,10 @@ _FEWEST_LINES = 8
 _POINTS_A_LINE = 64
 
 
-def inside_bars(pixels: Array) -> tuple[slice, slice]:
-    """Its rows and its columns. The greens are near enough to greys."""
-    rows = _between(pixels[:, :, 1])
-    return rows, _between(pixels[rows, :, 1].T)
+def inside_bars(greys: Array) -> tuple[slice, slice]:
+    """Its rows and its columns."""
+    rows = _between(greys)
+    return rows, _between(greys[rows].T)
 
 
 def _between(greys: Array) -> slice:
