@@ -50,17 +50,11 @@ def rows(work: Path, model: Path) -> dict[str, Callable[[], Command]]:
         return work / "set.csv"
 
     def under_pytest(*options: str) -> Command:
-        (work / "test_gate.py").write_text("from crackqa.suite import *\n")
+        # Hidden, or every later `crackqa run` would take it for a gate file of the project's own.
+        (file := work / ".project/test_gate.py").parent.mkdir(exist_ok=True)
+        file.write_text("from crackqa.suite import *\n")
         given = [f"--crackqa-model={model}", f"--crackqa-data={image_set(work, 'small')}"]
-        return [
-            sys.executable,
-            "-m",
-            "pytest",
-            "test_gate.py",
-            "--crackqa-no-cache",
-            *given,
-            *options,
-        ]
+        return [sys.executable, "-m", "pytest", file, "--crackqa-no-cache", *given, *options]
 
     def mobilenet(file: str) -> Callable[[], Command]:
         return lambda: run("small", model=exports(work, model) / file)
