@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -45,14 +46,15 @@ class ChartProcess:
 
     def __init__(self) -> None:
         self._has_begun = False
+        # At a full pipe it would wait, holding its memory, until the page is written.
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-W", "ignore", "-m", "crackqa.report.charts"],
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=self._output,
             stderr=subprocess.STDOUT,
             env={**os.environ, "MPLBACKEND": "agg", "OPENBLAS_NUM_THREADS": "1"},
             encoding="utf-8",
-            errors="replace",
         )
 
     def begin(self, record: Record) -> None:
@@ -79,7 +81,9 @@ class ChartProcess:
         self._has_begun = True
 
     def finish(self) -> Charts:
-        last = (self._process.communicate()[0].splitlines() or [""])[-1]
+        self._process.communicate()
+        self._output.seek(0)
+        last = (self._output.read().decode(errors="replace").splitlines() or [""])[-1]
         if self._process.returncode:
             raise CrackQAError(f"The charts could not be drawn ({last}). Reinstall matplotlib.")
         drawn = json.loads(last)
@@ -89,3 +93,4 @@ class ChartProcess:
     def close(self) -> None:
         with self._process:
             self._process.kill()
+        self._output.close()

@@ -43,7 +43,7 @@ def repeat(scorer: Scorer, first: Predictions) -> Repetition:
     spread = sample(first, -(-_SAMPLE // len(first.data.classes)))
     chosen = sorted({*closest.tolist(), *spread.tolist()}, key=first.hashes.__getitem__)[::-1]
     samples = first.data.samples(chosen)
-    batch_size = 3 if scorer.batch_size == 5 else 5
+    batch_size = 3 if scorer.batch_size in (4, 5) else 5  # a larger one would take more memory
     [raw] = scorer.score_sample(samples, [replace(scorer.plain, again=True)], batch_size)
     before, after = first.scores[chosen], output_scores(raw, first.kind)
     shift = np.abs(after - before)
