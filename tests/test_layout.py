@@ -18,6 +18,7 @@ ORDER = [
         "version",
         "arrays",
         "collector",
+        "processes",
         "record",
         "i18n",
         "text",

@@ -12,9 +12,8 @@ from typing import NamedTuple
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.matching.levels import SHORTEST_SIDE, SIDE, Level, levels_of, sizes_of
-from crackqa.matching.workers import in_a_worker
+from crackqa.matching.workers import Workers
 from crackqa.pixels.decode import MAX_PIXELS, Decoding, pixels_of
-from crackqa.pixels.memory import cores
 from crackqa.pixels.resize import Size
 from crackqa.samples.dataset import Sample
 from crackqa.samples.image_files import UnreadableImage
@@ -24,7 +23,6 @@ from crackqa.scoring.stream import prefetch_map
 _AREA_A_SHARD = 11_000
 _AREA_A_BATCH = 24
 _MOST_AREA_IF_THOROUGH = 4_000
-_FEWEST_FOR_WORKERS = 400  # fewer are done in the time that the processes take to start
 _MOST_PIXELS_SENT = 2_500_000
 
 
@@ -69,9 +67,9 @@ class LevelReader:
     """The shortest side among the pictures that may be crops of these."""
 
     def levels(
-        self, images: Sequence[Image], among: int, *, both_ways: bool = False
+        self, images: Sequence[Image], workers: Workers, *, both_ways: bool = False
     ) -> list[list[Level]]:
-        """Of each image in a batch. `among` is the number of images in all the batches."""
+        """Of each image in a batch."""
         found: dict[int, list[Level]] = {}
         jobs = {}
         for number, image in enumerate(images):
@@ -80,12 +78,11 @@ class LevelReader:
             smallest = self.for_image(image).smallest_other
             how = self.effort.density, smallest, both_ways
             with self._green(image, is_whole=smallest is not None) as green:
-                if among >= _FEWEST_FOR_WORKERS and cores() > 1 and green.size <= _MOST_PIXELS_SENT:
+                if green.size <= _MOST_PIXELS_SENT:
                     jobs[number] = partial(levels_of, green.copy(), *how)
                 else:
                     found[number] = levels_of(green, *how)
-        if jobs:
-            found |= zip(jobs, in_a_worker([*jobs.values()]), strict=True)
+        found |= zip(jobs, workers.results([*jobs.values()]), strict=True)
         return [found.get(number, []) for number in range(len(images))]
 
     @contextmanager
@@ -137,7 +134,11 @@ class KeptLevels:
         self._room = float(_AREA_A_SHARD)
 
     def read(
-        self, reader: LevelReader, images: Sequence[Image], advance: Callable[[int], None]
+        self,
+        reader: LevelReader,
+        images: Sequence[Image],
+        workers: Workers,
+        advance: Callable[[int], None],
     ) -> list[list[Level]]:
         """For each image, every level and then its mirror image."""
         keys = [(reader.for_image(image), image.sha256) for image in images]
@@ -147,7 +148,7 @@ class KeptLevels:
         advance(len(images) - len(new))
         unread = [images[number] for number in new]
         batches = (unread[run.start : run.stop] for run in reader.batches(unread))
-        read = prefetch_map(partial(reader.levels, among=len(new), both_ways=True), batches)
+        read = prefetch_map(partial(reader.levels, workers=workers, both_ways=True), batches)
         for number, levels in zip(new, chain.from_iterable(read), strict=True):
             if self._room > 0 and keys[number] not in self._kept:
                 self._kept[keys[number]] = levels

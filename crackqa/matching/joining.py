@@ -5,6 +5,7 @@ long drive make many places, not one chain.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from itertools import chain
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from crackqa.matching.alignment import LEAST_OVERLAP, Overlap
 from crackqa.matching.images import Image, KeptLevels, LevelReader
 from crackqa.matching.library import Guess, Library
+from crackqa.matching.workers import Workers
 from crackqa.scoring.progress import progress
 from crackqa.scoring.stream import prefetch_map
 
@@ -49,20 +51,20 @@ def join(
     terminal: str | None,
 ) -> list[list[int]]:
     """Two rows: for each image, the first with its picture, and the first with its place."""
-    leaders = _Leaders(len(images))
+    leaders, workers = _Leaders(len(images)), Workers()
     shards = list(reader.shards(images))
     work = sum(len(shard) + len(images) - shard.start for shard in shards)
 
     def join_to(shard: range, advance: Callable[[int], None]) -> None:
         later = images[shard.start :]
-        library = Library(kept.read(reader, later[: len(shard)], advance), reader.effort)
+        library = Library(kept.read(reader, later[: len(shard)], workers, advance), reader.effort)
 
         def guess(batch: range) -> list[list[Guess]]:
             # The others are copies of an image in an earlier shard.
             free = [n for n in batch if leaders.picture[shard.start + n] == shard.start + n]
             levels = {n: library.images[n][::2] for n in free if n < len(shard)}
             unread = [number for number in free if number not in levels]
-            read = reader.levels([later[number] for number in unread], len(later) - len(shard))
+            read = reader.levels([later[number] for number in unread], workers)
             levels |= zip(unread, read, strict=True)
             return library.guesses([levels.get(number, []) for number in batch], before=batch)
 
@@ -71,7 +73,7 @@ def join(
             _join_one(image, guesses, library, shard, leaders)
             advance(1)
 
-    with progress(terminal, "finding places", work) as advance:
+    with closing(workers), progress(terminal, "finding places", work) as advance:
         for shard in shards:
             join_to(shard, advance)
     return [leaders.picture, leaders.place]

@@ -1,6 +1,7 @@
 """The training images that show the pavement of a validation image."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from crackqa.matching.lookup import Lookup, Readers
 from crackqa.matching.places import Places
 from crackqa.matching.twin_search import find_twins
 from crackqa.matching.twins import transform_of
+from crackqa.matching.workers import Workers
 from crackqa.pixels.decode import Decoding
 from crackqa.samples.dataset import Sample
 from crackqa.scoring.progress import progress
@@ -46,9 +48,10 @@ def find_leaks(
     )
     if ours and theirs:
         readers = LevelReader(decoding, THOROUGH, theirs), LevelReader(decoding, THOROUGH, ours)
-        search = _KeypointSearch(places, training, scoring, leaks)
-        search.everywhere(readers)
-        search.around_leaks(readers)
+        with closing(Workers()) as workers:
+            search = _KeypointSearch(places, training, scoring, workers, leaks)
+            search.everywhere(readers)
+            search.around_leaks(readers)
     return Found(leaks, sum(min(one.size) < SHORTEST_SIDE for one in (*places.images, *training)))
 
 
@@ -59,6 +62,7 @@ class _KeypointSearch:
     places: Places
     training: Sequence[Image]
     scoring: ScoringContext
+    workers: Workers
     leaks: Leaks
 
     def everywhere(self, readers: Readers) -> None:
@@ -95,8 +99,8 @@ class _KeypointSearch:
         theirs: Sequence[int],
         advance: Callable[[int], None],
     ) -> None:
-        images = [self.places.images[index] for index in ours]
-        lookup = Lookup(images, readers, self.places.kept, self.scoring.cache.results, advance)
+        images, store = [self.places.images[index] for index in ours], self.scoring.cache.results
+        lookup = Lookup(images, readers, self.places.kept, self.workers, store, advance)
         known = {own for own, _ in self.leaks}
         leaked = {number for number, index in enumerate(ours) if index in known}
         # What is known changes only between rounds, so that timing plays no part.

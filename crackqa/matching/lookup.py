@@ -8,6 +8,7 @@ import msgspec
 
 from crackqa.matching.images import Image, KeptLevels, LevelReader, sha256_of
 from crackqa.matching.library import Guess, Library
+from crackqa.matching.workers import Workers
 from crackqa.scoring.cache import Store, cache_key
 from crackqa.scoring.stream import prefetch_map
 
@@ -31,6 +32,7 @@ class Lookup:
     validation: Sequence[Image]
     readers: Readers
     kept: KeptLevels
+    workers: Workers
     store: Store
     advance: Callable[[int], None]
 
@@ -40,15 +42,9 @@ class Lookup:
         results = {key: result for key, result in decoded if leaked.issuperset(result.skipped)}
         new = list({one.sha256: one for one in training if one.sha256 not in results}.values())
         self.advance(len(training) - len(new))
-
-        def look_up(library: Library, batch: list[Image]) -> dict[str, Result]:
-            guesses = library.guesses(self.readers[1].levels(batch, len(new)))
-            pairs = zip(batch, guesses, strict=True)
-            return {image.sha256: _verified(library, leaked, own) for image, own in pairs}
-
         if new:
             batches = [new[run.start : run.stop] for run in self.readers[1].batches(new)]
-            for found in prefetch_map(partial(look_up, self._library), batches):
+            for found in prefetch_map(partial(self._look_up, self._library, leaked), batches):
                 results |= found
                 self.advance(len(found))
             encoded = {one.sha256: msgspec.msgpack.encode(results[one.sha256]) for one in new}
@@ -62,7 +58,13 @@ class Lookup:
     @cached_property
     def _library(self) -> Library:
         reader = self.readers[0]
-        return Library(self.kept.read(reader, self.validation, self.advance), reader.effort)
+        levels = self.kept.read(reader, self.validation, self.workers, self.advance)
+        return Library(levels, reader.effort)
+
+    def _look_up(self, library: Library, leaked: set[int], batch: list[Image]) -> dict[str, Result]:
+        guesses = library.guesses(self.readers[1].levels(batch, self.workers))
+        pairs = zip(batch, guesses, strict=True)
+        return {image.sha256: _verified(library, leaked, own) for image, own in pairs}
 
 
 def _verified(library: Library, leaked: set[int], guesses: list[Guess]) -> Result:

@@ -20,6 +20,7 @@ from crackqa.models.model import Model
 from crackqa.models.tensorflow_core import has_started
 from crackqa.pixels.loader import Source, load
 from crackqa.pixels.memory import cores
+from crackqa.processes import start_module
 from crackqa.record import ModelInfo
 from crackqa.samples.dataset import Sample
 from crackqa.scoring.cache import Cache
@@ -61,13 +62,7 @@ class HeadStart(ExitStack):
             made = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
             pickle.dump((first, model, preprocess, cache), made)
             made.seek(0)
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=made,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            )
+            process = start_module(__name__, made, subprocess.DEVNULL)
             self.enter_context(process)
             self.callback(process.kill)
             self._running = process, made
