@@ -144,7 +144,9 @@ class GalleryBuilder:
 
         if (view := self._pictures.views.get(perturbation)) is None:
             return None
-        return self._cache.once(self._data.samples([index])[0], view.input_key, make) or None
+        # It may be made from the bytes that were scored, which the file need no longer hold.
+        how = view.input_key and (view.input_key, self._predictions.hashes[index])
+        return self._cache.once(self._data.samples([index])[0], how, make) or None
 
     def _mistake_cards(self, index: int) -> list[Card]:
         path, probabilities = self._data.paths[index], self._predictions.probabilities

@@ -176,15 +176,18 @@ def test_scores_are_kept_apart_by_device(checkpoint, good, tmp_path, monkeypatch
     assert evaluate(checkpoint, good).record.cache["scores_computed"] == 0
 
 
+def pictures_in(result):
+    gallery = GalleryBuilder(result.record, pickle.loads(pickle.dumps(result.pictures)), 10**6)
+    [group] = gallery.groups()
+    gallery.close()
+    return [(card.picture, card.given) for card in group.cards]
+
+
 def test_a_page_reuses_only_the_pictures_that_still_hold(cache, checkpoint, weak, tmp_path):
     data = shutil.copytree(weak, tmp_path / "data")
 
     def pictures(**settings):
-        result = evaluate(checkpoint, data, **settings)
-        gallery = GalleryBuilder(result.record, pickle.loads(pickle.dumps(result.pictures)), 10**6)
-        [group] = gallery.groups()
-        gallery.close()
-        return [(card.picture, card.given) for card in group.cards]
+        return pictures_in(evaluate(checkpoint, data, **settings))
 
     first = pictures()
     with mock.patch("crackqa.report.gallery.embedded", side_effect=AssertionError):
@@ -193,3 +196,14 @@ def test_a_page_reuses_only_the_pictures_that_still_hold(cache, checkpoint, weak
     assert pictures() == pictures(cache=False) != first
     other = {"preprocess": {"resize": "pillow-nearest"}}
     assert pictures() != pictures(**other) == pictures(**other, cache=False)
+
+
+def test_a_file_that_changes_before_the_page_spoils_no_later_page(
+    cache, checkpoint, weak, tmp_path
+):
+    data = shutil.copytree(weak, tmp_path / "data")
+    result = evaluate(checkpoint, data)
+    Image.fromarray(kit.picture(0, 77_777)).save(data / "2/000.png")
+    pictures_in(result)
+    later = (pictures_in(evaluate(checkpoint, data, cache=cache)) for cache in (True, False))
+    assert next(later) == next(later)
