@@ -1,5 +1,6 @@
 """Stream files through a model in constant memory: threads decode ahead of the scoring."""
 
+import math
 import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ from crackqa.pixels.loader import Source
 from crackqa.pixels.memory import cores
 from crackqa.samples.dataset import Sample
 from crackqa.scoring.reader import Reader, Reading
+from crackqa.scoring.view import View
 from crackqa.text import counted, itemised
 
 Predict = Callable[[Sequence[Array]], Array]
@@ -25,6 +27,7 @@ Predict = Callable[[Sequence[Array]], Array]
 
 _FILE_BYTES_AT_ONCE = 2_000_000
 _BYTES_A_BATCH = 100_000_000
+_IMAGES_A_PIECE, _PIXELS_A_PIECE = 16, 820_000
 
 
 @dataclass
@@ -107,13 +110,20 @@ def stream(
             pictures_reused=sum(one.picture_reused for one in batch),
         )
 
-    with closing(prefetch_map(reader.read, pieces(sources, -(-batch_size // 2)))) as read:
+    a_piece = max(-(-batch_size // 2), _images_a_piece(reader.views))
+    with closing(prefetch_map(reader.read, pieces(sources, a_piece))) as read:
         jobs = _batches(chain.from_iterable(read), batch_size)
         for job in jobs:
             yield (scored := score(job))
             # The model is restored and first run on this thread, which an interrupt can reach.
             if np.any(scored.fresh) and cores() > 1 and is_thread_safe():
                 yield from _on_threads(score, jobs, threads=2, lead=2)
+
+
+def _images_a_piece(views: Sequence[View]) -> int:
+    """However small the batch: each piece asks the cache, and computes its statistics, once."""
+    pixels = sum(math.prod(view.pipeline.size or [_PIXELS_A_PIECE]) for view in views)
+    return min(_IMAGES_A_PIECE, _PIXELS_A_PIECE // max(1, pixels))
 
 
 def _batches(readings: Iterator[Reading], size: int) -> Iterator[tuple[list[Reading], bool]]:
