@@ -27,7 +27,7 @@ Predict = Callable[[Sequence[Array]], Array]
 
 _FILE_BYTES_AT_ONCE = 2_000_000
 _BYTES_A_BATCH = 100_000_000
-_IMAGES_A_PIECE, _PIXELS_A_PIECE = 16, 820_000
+_IMAGES_A_PIECE, _PIXELS_A_PIECE = 32, 820_000
 
 
 @dataclass
