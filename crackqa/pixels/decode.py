@@ -1,11 +1,10 @@
 """A file's bytes become 8-bit RGB pixels, the same whatever the container."""
 
 import io
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from crackqa.arrays import Array
 from crackqa.pixels import bit_depth
+from crackqa.pixels.header import Origin, orientation_of, origin_of, plain_jpeg
 from crackqa.pixels.jpeg import decode_jpeg
 from crackqa.pixels.memory import room_for
 from crackqa.samples.dataset import Sample
@@ -49,14 +49,6 @@ class Decoding:
     """As TensorFlow decodes a JPEG."""
 
 
-class Origin(NamedTuple):
-    """Hashes of how a file was made."""
-
-    format: int = 0
-    jpeg_tables: int = 0
-    camera: int = 0
-
-
 class Decoded(NamedTuple):
     """A picture, and what its file said of it."""
 
@@ -82,7 +74,10 @@ def decode(
 
     A picture that is only to be shown, `preview` pixels long, may come already shrunk.
     """
+    as_jpeg = partial(decode_jpeg, content, into=into, preview=preview, fast_dct=bool(how.fast_dct))
     try:
+        if (plain := plain_jpeg(content)) and (pixels := as_jpeg(plain.size, "RGB")) is not None:
+            return Decoded(pixels, origin=plain.origin)
         image, has_more_frames = _opened(content)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
@@ -94,18 +89,15 @@ def decode(
         is_jpeg = image.format in ("JPEG", "MPO")
         held.enter_context(room_for(image.width * image.height * (3 if is_jpeg else 10)))
         # Pillow turns a TIFF upright as it loads it, and forgets that it did.
-        applied = _orientation(image) if image.format == "TIFF" else None
-        pixels, filled = (
-            decode_jpeg(content, image, into, preview, bool(how.fast_dct)) if is_jpeg else None,
-            0,
-        )
+        applied = orientation_of(image) if image.format == "TIFF" else None
+        pixels, filled = as_jpeg(image.size, image.mode) if is_jpeg else None, 0
         if pixels is None:
             pixels, filled = _with_pillow(content, image, how.bits)
-        orientation = applied or _orientation(image)
+        orientation = applied or orientation_of(image)
         if orientation and how.exif != bool(applied):
             turn = _UNDONE_BY.get(orientation, orientation) if applied else orientation
             pixels = _turned(pixels, turn)
-        return Decoded(pixels, orientation is not None, filled, has_more_frames, _origin(image))
+        return Decoded(pixels, orientation is not None, filled, has_more_frames, origin_of(image))
     except UnreadableImage:
         raise
     except Image.DecompressionBombError, Image.DecompressionBombWarning:
@@ -171,22 +163,6 @@ def _with_pillow(content: bytes, image: Image.Image, bits: int | None) -> tuple[
     if bit_depth.is_deep(image):
         image, filled = bit_depth.to_8_bits(image, bits, lambda: _opened(content)[0])
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), filled
-
-
-def _orientation(image: Image.Image) -> int | None:
-    with suppress(Exception):  # viewers too show a picture with unreadable EXIF as it is stored
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-        return orientation if orientation in _UPRIGHT else None
-    return None
-
-
-def _origin(image: Image.Image) -> Origin:
-    camera: list[object] = [None, None]
-    with suppress(Exception):  # as for the orientation
-        camera = [image.getexif().get(tag) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
-    tables = getattr(image, "quantization", None)
-    parts = image.format, tables, camera
-    return Origin(*(zlib.crc32(ascii(one).encode()) if one else 0 for one in parts))
 
 
 def _turned(pixels: Array, orientation: int) -> Array:

@@ -5,7 +5,6 @@ import re
 from itertools import pairwise
 
 import simplejpeg
-from PIL import Image
 
 from crackqa.arrays import Array
 from crackqa.samples.image_files import UnreadableImage
@@ -19,13 +18,19 @@ _READ_AHEAD = 10  # bytes that the decoder holds unused, and so does not count
 
 
 def decode_jpeg(
-    content: bytes, header: Image.Image, into: Array | None, preview: int, fast_dct: bool
+    content: bytes,
+    size: tuple[int, int],
+    mode: str,
+    *,
+    into: Array | None,
+    preview: int,
+    fast_dct: bool,
 ) -> Array | None:
     """Pillow's pixels in half the time. None where only Pillow can give them."""
-    mode = "CMYK" if header.mode == "CMYK" else "RGB"
-    fits = into is not None and header.width * header.height * len(mode) <= into.size
-    shrink = math.gcd(math.ceil(max(header.size) / preview), 8)  # what the decoder does quickly
-    width, height = (math.ceil(side / shrink) if shrink > 1 else 0 for side in header.size)
+    mode = "CMYK" if mode == "CMYK" else "RGB"
+    fits = into is not None and math.prod(size) * len(mode) <= into.size
+    shrink = math.gcd(math.ceil(max(size) / preview), 8)  # what the decoder does quickly
+    width, height = (math.ceil(side / shrink) if shrink > 1 else 0 for side in size)
     try:
         pixels: Array = simplejpeg.decode_jpeg(
             content,
