@@ -7,18 +7,21 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import ThreadpoolController
 
 from crackqa.arrays import Array
 from crackqa.errors import CrackQAError
 from crackqa.models.base import Runtime, choose, refuse_unused
-from crackqa.models.devices import CPU, gpu
+from crackqa.models.devices import CPU
+from crackqa.models.pytorch import cuda
 from crackqa.record import ModelInfo
 from crackqa.settings.schema import Graph
 
 USUAL = {"resize": "pillow-bilinear", "scale": "imagenet"}
 """torchvision's preprocessing, which is assumed where a model says nothing."""
+_USUAL_SIDE = 224
 
 
 def module_runtime(
@@ -36,16 +39,20 @@ def module_runtime(
     usual = USUAL if shape[1] != 1 else {"resize": USUAL["resize"]}
     info = replace(info, shape=shape, likely_preprocess=likely or usual)
 
-    device = CPU if is_borrowed else _to_gpu(module)
-    if is_borrowed and weights and weights[0].is_cuda:
-        device = gpu() or "GPU"
-    like = next((one for one in module.parameters() if one.is_floating_point()), None)
-    threads = ThreadpoolController()
+    def first_weight() -> Any:
+        return next((one for one in module.parameters() if one.is_floating_point()), torch.zeros(0))
 
     def scores(given: Any) -> Any:
-        with torch.inference_mode(), _in_eval_mode(module):
-            result = module(given if like is None else given.to(like))
-            return _scores(result, settings.output).float().cpu()
+        given = given.to(first_weight())
+        with torch.inference_mode(), _in_eval_mode(module), cuda.without_tf32(given):
+            return _scores(module(given), settings.output).float().cpu()
+
+    if weights and not is_borrowed:
+        sides = (info.preprocess or info.likely_preprocess).get("size", _USUAL_SIDE)
+        trial = [side or int(np.max(sides)) for side in shape[1:]]
+        cuda.move_if_it_runs(module, lambda: scores(torch.zeros(shape[0] or 1, *trial)))
+    place, threads = first_weight().device, ThreadpoolController()
+    device = torch.cuda.get_device_name(place) if place.type == "cuda" else CPU
 
     @cache
     def takes_channels_last(shape: tuple[int, ...]) -> bool:
@@ -70,18 +77,6 @@ def module_runtime(
             return scores(given).numpy()
 
     return Runtime(replace(info, device=device), run, lambda: device == CPU and not is_borrowed)
-
-
-def _to_gpu(module: Any) -> str:
-    """The device's name. An exported graph stays on the CPU, for which it was traced."""
-    import torch
-
-    is_traced = isinstance(module, torch.fx.GraphModule | torch.jit.ScriptModule)
-    if is_traced or not ((name := gpu()) and torch.cuda.is_available()):
-        return CPU
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    module.cuda()
-    return name
 
 
 def timm_preprocess(config: Mapping[str, Any] | None) -> dict[str, Any]:
