@@ -1,6 +1,7 @@
 """A file's bytes become 8-bit RGB pixels, the same whatever the container."""
 
 import io
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -76,8 +77,10 @@ def decode(
     """
     as_jpeg = partial(decode_jpeg, content, into=into, preview=preview, fast_dct=bool(how.fast_dct))
     try:
-        if (plain := plain_jpeg(content)) and (pixels := as_jpeg(plain.size, "RGB")) is not None:
-            return Decoded(pixels, origin=plain.origin)
+        if plain := plain_jpeg(content):
+            held.enter_context(room_for(math.prod(plain.size) * 3))
+            if (pixels := as_jpeg(plain.size, "RGB")) is not None:
+                return Decoded(pixels, origin=plain.origin)
         image, has_more_frames = _opened(content)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
