@@ -23,7 +23,7 @@ from crackqa.scoring.stream import prefetch_map
 _AREA_A_SHARD = 11_000
 _AREA_A_BATCH = 24
 _MOST_AREA_IF_THOROUGH = 4_000
-_MOST_PIXELS_SENT = 2_500_000
+_MOST_PIXELS_FOR_A_WORKER = 2_500_000
 
 
 class Effort(NamedTuple):
@@ -69,7 +69,7 @@ class LevelReader:
     def levels(
         self, images: Sequence[Image], workers: Workers, *, both_ways: bool = False
     ) -> list[list[Level]]:
-        """Of each image in a batch."""
+        """Of each image in a batch. A large one is done at once, so that no copy of it waits."""
         found: dict[int, list[Level]] = {}
         jobs = {}
         for number, image in enumerate(images):
@@ -77,8 +77,8 @@ class LevelReader:
                 continue
             smallest = self.for_image(image).smallest_other
             how = self.effort.density, smallest, both_ways
-            with self._green(image, is_whole=smallest is not None) as green:
-                if green.size <= _MOST_PIXELS_SENT:
+            with self._green_channel(image, is_whole=smallest is not None) as green:
+                if green.size <= _MOST_PIXELS_FOR_A_WORKER:
                     jobs[number] = partial(levels_of, green.copy(), *how)
                 else:
                     found[number] = levels_of(green, *how)
@@ -86,7 +86,7 @@ class LevelReader:
         return [found.get(number, []) for number in range(len(images))]
 
     @contextmanager
-    def _green(self, image: Image, *, is_whole: bool) -> Iterator[Array]:
+    def _green_channel(self, image: Image, *, is_whole: bool) -> Iterator[Array]:
         """It is near enough to grey, and quicker."""
         shrink = next((n for n in (8, 4, 2) if min(image.size) >= 1.5 * SIDE * n), 1)
         preview = MAX_PIXELS if is_whole else -(-max(image.size) // shrink)
@@ -117,6 +117,9 @@ class LevelReader:
         """Runs of images that one thread takes at a time."""
         return self._runs(images, _AREA_A_BATCH)
 
+    def in_batches(self, images: Sequence[Image]) -> Iterator[Sequence[Image]]:
+        return (images[run.start : run.stop] for run in self.batches(images))
+
     def _runs(self, images: Sequence[Image], most: float) -> Iterator[range]:
         start, area = 0, 0.0
         for number, image in enumerate(images):
@@ -146,8 +149,7 @@ class KeptLevels:
         new = [number for number, levels in enumerate(found) if not levels]
         new.sort(key=lambda number: images[number].sample.file)
         advance(len(images) - len(new))
-        unread = [images[number] for number in new]
-        batches = (unread[run.start : run.stop] for run in reader.batches(unread))
+        batches = reader.in_batches([images[number] for number in new])
         read = prefetch_map(partial(reader.levels, workers=workers, both_ways=True), batches)
         for number, levels in zip(new, chain.from_iterable(read), strict=True):
             if self._room > 0 and keys[number] not in self._kept:

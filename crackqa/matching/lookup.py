@@ -43,7 +43,7 @@ class Lookup:
         new = list({one.sha256: one for one in training if one.sha256 not in results}.values())
         self.advance(len(training) - len(new))
         if new:
-            batches = [new[run.start : run.stop] for run in self.readers[1].batches(new)]
+            batches = self.readers[1].in_batches(new)
             for found in prefetch_map(partial(self._look_up, self._library, leaked), batches):
                 results |= found
                 self.advance(len(found))
@@ -61,7 +61,9 @@ class Lookup:
         levels = self.kept.read(reader, self.validation, self.workers, self.advance)
         return Library(levels, reader.effort)
 
-    def _look_up(self, library: Library, leaked: set[int], batch: list[Image]) -> dict[str, Result]:
+    def _look_up(
+        self, library: Library, leaked: set[int], batch: Sequence[Image]
+    ) -> dict[str, Result]:
         guesses = library.guesses(self.readers[1].levels(batch, self.workers))
         pairs = zip(batch, guesses, strict=True)
         return {image.sha256: _verified(library, leaked, own) for image, own in pairs}

@@ -14,7 +14,7 @@ from subprocess import PIPE, Popen
 from crackqa.pixels.memory import cores
 from crackqa.processes import start_module
 
-_JOBS_WITHOUT = 250  # these are done in the time that the processes would take to start
+_JOBS_BEFORE_WORKERS = 250  # done in the time that the processes would take to start
 _READY = b"ready\n"
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -37,7 +37,7 @@ class Workers:
     def results[Result](self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         with self._lock:
             self._jobs += len(jobs)
-        if jobs and self._is_usable and self._jobs > _JOBS_WITHOUT:
+        if jobs and self._is_usable and self._jobs > _JOBS_BEFORE_WORKERS:
             with suppress(OSError, EOFError, pickle.UnpicklingError):
                 return self._sent(jobs)
             self._is_usable = False
